@@ -1,7 +1,8 @@
-// Each GPU model's peak rate of arithmetic. docs/reference/counters.md has the sources.
+// Each GPU model's peak rates. docs/reference/counters.md has the sources.
+#include "analysis/gpu/peaks.h"
+
 #include <cctype>
 
-#include "analysis/gpu/efficiency.h"
 #include "trace/text.h"
 
 namespace stepscope::analysis {
@@ -12,9 +13,10 @@ struct Rates {
   double bf16, fp16, fp8, tf32, fp32;
 };
 
-struct DataCenterGpu {
+struct GpuModel {
   std::string_view model, variant;
   Rates rates;
+  double gb_per_second = 0;  ///< Of its memory.
 };
 
 constexpr Rates kA100{312, 312, 0, 156, 19.5}, kH100{989, 989, 1979, 494, 67};
@@ -22,34 +24,38 @@ constexpr Rates kH100Pcie{756, 756, 1513, 378, 51}, kH100Nvl{835, 835, 1670, 417
 constexpr Rates kB200{2250, 2250, 4500, 1100, 75}, kGb200{2500, 2500, 5000, 1250, 80};
 
 // The first row whose words are all in the GPU's name wins, so variants precede their model.
-constexpr DataCenterGpu kDataCenterGpus[] = {
-    {"v100s", "", {0, 130, 0, 0, 16.4}},
-    {"v100", "pcie", {0, 112, 0, 0, 14}},
-    {"v100", "", {0, 125, 0, 0, 15.7}},
-    {"t4", "", {0, 65, 0, 0, 8.1}},
-    {"a10", "", {125, 125, 0, 62.5, 31.2}},
-    {"a10g", "", {70, 70, 0, 35, 35}},
-    {"a30", "", {165, 165, 0, 82, 10.3}},
-    {"a40", "", {149.7, 149.7, 0, 74.8, 37.4}},
-    {"a100", "", kA100},
-    {"a800", "", kA100},
-    {"l4", "", {121, 121, 242, 60, 30.3}},
-    {"l40", "", {181, 181, 362, 90.5, 90.5}},
-    {"l40s", "", {362, 362, 724, 181, 90.5}},
-    {"h20", "", {148, 148, 296, 74, 44}},
-    {"h100", "pcie", kH100Pcie},
-    {"h100", "nvl", kH100Nvl},
-    {"h100", "", kH100},
-    {"h800", "pcie", kH100Pcie},
-    {"h800", "nvl", kH100Nvl},
-    {"h800", "", kH100},
-    {"h200", "nvl", kH100Nvl},
-    {"h200", "", kH100},
-    {"gh200", "", kH100},
-    {"b200", "", kB200},
-    {"b300", "", kB200},
-    {"gb200", "", kGb200},
-    {"gb300", "", kGb200},
+constexpr GpuModel kDataCenterGpus[] = {
+    {"v100s", "", {0, 130, 0, 0, 16.4}, 1134},
+    {"v100", "pcie", {0, 112, 0, 0, 14}, 900},
+    {"v100", "", {0, 125, 0, 0, 15.7}, 900},
+    {"t4", "", {0, 65, 0, 0, 8.1}, 320},
+    {"a10", "", {125, 125, 0, 62.5, 31.2}, 600},
+    {"a10g", "", {70, 70, 0, 35, 35}, 600},
+    {"a30", "", {165, 165, 0, 82, 10.3}, 933},
+    {"a40", "", {149.7, 149.7, 0, 74.8, 37.4}, 696},
+    {"a100", "80gb pcie", kA100, 1935},
+    {"a100", "80gb", kA100, 2039},
+    {"a100", "", kA100, 1555},
+    {"a800", "80gb pcie", kA100, 1935},
+    {"a800", "80gb", kA100, 2039},
+    {"a800", "", kA100, 1555},
+    {"l4", "", {121, 121, 242, 60, 30.3}, 300},
+    {"l40", "", {181, 181, 362, 90.5, 90.5}, 864},
+    {"l40s", "", {362, 362, 724, 181, 90.5}, 864},
+    {"h20", "", {148, 148, 296, 74, 44}, 4000},
+    {"h100", "pcie", kH100Pcie, 2000},
+    {"h100", "nvl", kH100Nvl, 3900},
+    {"h100", "", kH100, 3350},
+    {"h800", "pcie", kH100Pcie, 2000},
+    {"h800", "nvl", kH100Nvl, 3900},
+    {"h800", "", kH100, 3350},
+    {"h200", "nvl", kH100Nvl, 4800},
+    {"h200", "", kH100, 4800},
+    {"gh200", "", kH100, 4000},
+    {"b200", "", kB200, 7700},
+    {"b300", "", kB200, 7700},
+    {"gb200", "", kGb200, 8000},
+    {"gb300", "", kGb200, 8000},
 };
 
 /// On GeForce cards FP32 accumulation halves the rate of the tensor cores, to twice that of plain FP32.
@@ -117,29 +123,36 @@ std::optional<std::string> vgpu_profile(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<Rates> rates_of(std::string_view name) {
+std::optional<GpuModel> model_of(std::string_view name) {
   const std::string words = spaced_words(name);
   const auto has = [&](std::string_view word) { return word.empty() || contains(words, spaced_words(word)); };
   if (has("mig")) return std::nullopt;  // A slice has only a part of the peak.
   if (const std::optional<std::string> profile = vgpu_profile(name)) {
     for (const auto& [whole, card] : kWholeCardProfiles)
-      if (profile->ends_with(spaced_words(whole))) return rates_of(card);
+      if (profile->ends_with(spaced_words(whole))) return model_of(card);
     return std::nullopt;
   }
   for (const auto& [model, rates] : kRtxCards)
-    if (words.ends_with(sformat(" rtx {} ", model))) return rates;
-  for (const DataCenterGpu& gpu : kDataCenterGpus)
-    if (has(gpu.model) && has(gpu.variant)) return gpu.rates;
+    if (words.ends_with(sformat(" rtx {} ", model))) return GpuModel{.model = model, .rates = rates};
+  for (const GpuModel& gpu : kDataCenterGpus)
+    if (has(gpu.model) && has(gpu.variant)) return gpu;
   return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<double> peak_tflops(std::string_view gpu_name, Precision dtype) {
-  const std::optional<Rates> rates = rates_of(gpu_name);
-  if (!rates) return std::nullopt;
-  const PerEnum<Precision, double> tflops{{rates->bf16, rates->fp16, rates->fp8, rates->tf32, rates->fp32}};
+  const std::optional<GpuModel> model = model_of(gpu_name);
+  if (!model) return std::nullopt;
+  const Rates& rates = model->rates;
+  const PerEnum<Precision, double> tflops{{rates.bf16, rates.fp16, rates.fp8, rates.tf32, rates.fp32}};
   return tflops[dtype] > 0 ? std::optional(tflops[dtype]) : std::nullopt;
+}
+
+std::optional<double> peak_bytes_per_second(const GpuInfo& gpu) {
+  if (gpu.memory_bytes_per_second > 0) return static_cast<double>(gpu.memory_bytes_per_second);
+  const std::optional<GpuModel> model = model_of(gpu.name);
+  return model && model->gb_per_second > 0 ? std::optional(model->gb_per_second * 1e9) : std::nullopt;
 }
 
 }  // namespace stepscope::analysis

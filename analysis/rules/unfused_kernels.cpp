@@ -1,0 +1,7 @@
+#include "analysis/rules/words.h"
+
+namespace stepscope::analysis {
+
+std::optional<Finding> rules::unfused_kernels(const KernelFacts&) { return std::nullopt; }
+
+}  // namespace stepscope::analysis
