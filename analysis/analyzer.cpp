@@ -1,6 +1,7 @@
 #include "analysis/analyzer.h"
 
 #include "analysis/gpu/limit_pass.h"
+#include "analysis/gpu/savings_finder.h"
 #include "analysis/model/rank_summary.h"
 #include "analysis/passes/step_series.h"
 #include "analysis/plausibility/launch_check.h"
@@ -41,19 +42,22 @@ void strip_to_host(Step& step) {
   step = std::move(seen);
 }
 
-/// Shows each step to AnalyzerOutputs::cut first.
+/// Finds what fixes would save of each step, and shows it to AnalyzerOutputs::cut first.
 class ShownSeries final : public StepSeries {
  public:
-  ShownSeries(const AnalyzerOutputs& outputs, std::function<void(Step)> emit)
-      : StepSeries(std::move(emit)), outputs_(outputs) {}
+  ShownSeries(const AnalyzerOutputs& outputs, SavingsFinder& savings, std::function<void(Step)> emit)
+      : StepSeries(std::move(emit)), outputs_(outputs), savings_(savings) {}
 
-  void on_step(const StepView& view) override {
+  void on_step(const StepView& joined) override {
+    StepView view = joined;
+    view.savings = savings_.find(joined);
     if (outputs_.cut) outputs_.cut(view);
     StepSeries::on_step(view);
   }
 
  private:
   const AnalyzerOutputs& outputs_;
+  SavingsFinder& savings_;
 };
 
 }  // namespace
@@ -69,6 +73,7 @@ class Analyzer::Impl {
         sequencer_(names),
         time_check_(kernels_, call_catalog_),
         limits_(gpu, kernels_),
+        savings_(gpu, kernels_),
         timeline_(calls_, kernels_),
         on_gpu_(kernels_, options_.step_range, measured_, outputs_.gap),
         on_host_(kernels_, options_.step_range, unmeasured_) {}
@@ -292,10 +297,11 @@ class Analyzer::Impl {
   TimeCheck time_check_;
   LaunchCheck launch_check_;
   LimitPass limits_;
+  SavingsFinder savings_;
   CallLog calls_;
   Timeline timeline_;
-  ShownSeries measured_{outputs_, [this](Step step) { emit_measured(std::move(step)); }};
-  ShownSeries unmeasured_{outputs_, [this](Step step) { emit_unmeasured(std::move(step)); }};
+  ShownSeries measured_{outputs_, savings_, [this](Step step) { emit_measured(std::move(step)); }};
+  ShownSeries unmeasured_{outputs_, savings_, [this](Step step) { emit_unmeasured(std::move(step)); }};
   StepCutter on_gpu_, on_host_;
   Coverage coverage_ = Coverage::gpu;
   Time covered_since_ = kMinTime;

@@ -82,6 +82,25 @@ enum class Tally : std::uint8_t {
   unseen_wait_ns,   ///< The part of that, and of IdleCause::host, where the host resumed as the GPU finished.
   upload_drain_ns,  ///< The part of IdleCause::sync that follows a copy to the GPU.
   side_copy_ns,     ///< Copies and memsets on other streams than the one that computes most.
+  // For each KernelFix, in its order: the length of its kernels, what it would save, and their number.
+  precision_ns,
+  precision_saved_ns,
+  precision_kernels,
+  alignment_ns,
+  alignment_saved_ns,
+  alignment_kernels,
+  fusion_ns,
+  fusion_saved_ns,
+  fusion_kernels,
+  attention_ns,
+  attention_saved_ns,
+  attention_kernels,
+  optimizer_ns,
+  optimizer_saved_ns,
+  optimizer_kernels,
+  layout_ns,
+  layout_saved_ns,
+  layout_kernels,
 };
 constexpr auto names_of(Tally) {
   return std::to_array<std::string_view>({"kernels",
@@ -111,7 +130,25 @@ constexpr auto names_of(Tally) {
                                           "silent_drain_ns",
                                           "unseen_wait_ns",
                                           "upload_drain_ns",
-                                          "side_copy_ns"});
+                                          "side_copy_ns",
+                                          "precision_ns",
+                                          "precision_saved_ns",
+                                          "precision_kernels",
+                                          "alignment_ns",
+                                          "alignment_saved_ns",
+                                          "alignment_kernels",
+                                          "fusion_ns",
+                                          "fusion_saved_ns",
+                                          "fusion_kernels",
+                                          "attention_ns",
+                                          "attention_saved_ns",
+                                          "attention_kernels",
+                                          "optimizer_ns",
+                                          "optimizer_saved_ns",
+                                          "optimizer_kernels",
+                                          "layout_ns",
+                                          "layout_saved_ns",
+                                          "layout_kernels"});
 }
 
 /// What a Share's name is, and what its time measures.

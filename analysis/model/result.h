@@ -10,6 +10,7 @@
 #include "analysis/model/kernel_names.h"
 #include "analysis/model/ledger.h"
 #include "analysis/model/ranks_result.h"
+#include "analysis/model/savings.h"
 #include "trace/info.h"
 #include "trace/step.h"
 
@@ -36,6 +37,10 @@ struct Finding {
   /// The finding that counts the same time and tells more of it. Views for people show the two as one.
   std::optional<FindingId> overlaps;
   std::vector<FindingId> replaces;  ///< Findings that this one explains, and that the verdict then drops.
+  /// For a finding inside busy time: its remedy, the rates that its gain assumes, and how rough that is.
+  KernelFix fix = KernelFix::none;
+  std::string assumption;
+  std::optional<std::pair<Duration, Duration>> recoverable_range;
 };
 
 struct KernelTotal {

@@ -15,6 +15,7 @@
   PASS(measure_side_copies)         \
   PASS(measure_launches)            \
   PASS(measure_kernels)             \
+  PASS(measure_savings)             \
   PASS(measure_copies)              \
   PASS(measure_collectives)         \
   PASS(measure_ranges)

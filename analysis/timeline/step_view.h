@@ -5,6 +5,7 @@
 #include <ranges>
 #include <span>
 
+#include "analysis/model/savings.h"
 #include "analysis/timeline/launch_order.h"
 #include "analysis/timeline/range_index.h"
 
@@ -47,6 +48,8 @@ struct StepView {
   const LaunchOrder* launches = nullptr;
   const RangeIndex* range_index = nullptr;
   OtherRecords* others = nullptr;
+  /// What a fix would save of each of `ops`. Empty where no SavingsFinder has looked.
+  std::span<const Saving> savings;
 
   std::size_t ops_without_launch = 0;
   bool has_hole = false;  ///< Records seem to be missing from one of its gaps.
