@@ -47,6 +47,7 @@ struct CollectorContext {
   // These two have taken in records since cuInit, before the session's thread existed.
   CuptiOwnership& cupti;
   NvtxChannel& nvtx;
+  std::uint32_t first_thread;  ///< The job's thread that started CUDA.
 };
 
 using CollectorFactory = std::unique_ptr<Collector>(const CollectorContext& context);

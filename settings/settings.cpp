@@ -72,6 +72,8 @@ std::vector<Setting> own_settings() {
        into(&Settings::retention_size, parse_bytes)},
       {"counters", "SOURCE", "Where GPU counters come from: auto (default), gpm, dcgm, pm, basic or off",
        into(&Settings::counters, parse_choice<CounterSource>)},
+      {"sampling", "RATE|auto|off", "How often the host's Python stacks are sampled (100Hz); auto costs less",
+       into(&Settings::sampling, parse_rate)},
       {"baseline", "FILE", "Warn when steps get slower than this saved baseline",
        into(&Settings::baseline, expand_home)},
       {"prometheus-dir", "DIR", "Keep a textfile for node_exporter in this folder",

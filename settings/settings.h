@@ -56,6 +56,7 @@ struct Settings {
   std::optional<std::int64_t> retention_size;
 
   CounterSource counters = CounterSource::automatic;
+  std::optional<double> sampling;  ///< Samples of the host a second. Empty follows the budget, and 0 is off.
   std::string baseline;
   std::string prometheus_dir;
   analysis::AnalysisOptions analysis;

@@ -137,6 +137,17 @@ std::int64_t parse_bytes(std::string_view text) {
   return static_cast<std::int64_t>(*bytes);
 }
 
+std::optional<double> parse_rate(std::string_view text) {
+  const std::vector<Term> terms = terms_of(text);
+  // A bare 1 is a switch's "on".
+  if (lowercase(as_meant(text)) == "auto" || truth_of(text) == true) return std::nullopt;
+  if (truth_of(text) == false) return 0;
+  const bool in_hertz = terms.size() == 1 && (terms[0].unit.empty() || terms[0].unit == "hz");
+  if (!in_hertz || (terms[0].number > 0 && terms[0].number < 1))
+    refuse_value(text, "a rate of 1Hz or more, such as 100Hz; or auto, or off");
+  return terms[0].number;
+}
+
 RankSpans parse_spans(std::string_view text) {
   std::string_view list = as_meant(text);
   if (lowercase(list) == "all") return {};

@@ -28,6 +28,8 @@ Duration parse_duration(std::string_view text);
 Duration parse_retention_time(std::string_view text);
 /// "512Mi", "256M", "2GB", all in powers of 1,024. A bare number is bytes.
 std::int64_t parse_bytes(std::string_view text);
+/// "100" and "100 Hz" give 100, and "off" gives 0. "auto" and "on" give none.
+std::optional<double> parse_rate(std::string_view text);
 /// Inclusive spans of ranks. An empty list stands for all ranks.
 using RankSpans = std::vector<std::pair<int, int>>;
 /// "0,8-15" or "all".

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sqlite3.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -108,7 +109,7 @@ class Agent {
         unless_out_of_memory([&] { cupti_.run_watchdog(); });
       }).detach();
     Router& router = router_.emplace(settings_, fallback_, identity_, clock_, governor_, first_level_);
-    session_.emplace(router, governor_, make_collectors({settings_, router, cupti_, nvtx_}));
+    session_.emplace(router, governor_, make_collectors({settings_, router, cupti_, nvtx_, first_thread_}));
     for (const settings::FolderRoot& root : to_clear_)
       sink::apply_retention(root.path, {settings_.retention, settings_.retention_size}, root.levels);
     session_->run(wakeup_, exiting_, exit_status_);
@@ -134,6 +135,7 @@ class Agent {
   const std::vector<settings::FolderRoot> to_clear_;
   const settings::Settings settings_;
   const std::filesystem::path fallback_ = settings::fallback_folder();
+  const std::uint32_t first_thread_ = static_cast<std::uint32_t>(syscall(SYS_gettid));
   const CuptiApi api_{find_cupti()};
   RecordingClock clock_{api_.timestamp};
   Wakeup wakeup_, finished_;

@@ -16,6 +16,7 @@ inline Collectors make_collectors(const CollectorContext& context) {
   STEPSCOPE_COLLECTOR(make_cupti_collector);
   STEPSCOPE_COLLECTOR(make_nvtx_collector);
   STEPSCOPE_COLLECTOR(make_counter_collector);
+  STEPSCOPE_COLLECTOR(make_host_collector);
   return collectors;
 }
 

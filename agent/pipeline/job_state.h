@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "agent/policy/host_load.h"
 #include "trace/info.h"
@@ -17,7 +18,8 @@ struct JobState {
   bool last_call_enqueued = false;
   Time last_launch;
   std::uint32_t launching_thread = 0;
-  std::int64_t launch_handovers = 0;  ///< At least how often launching has passed to another thread.
+  std::set<std::uint32_t> new_launchers;  ///< Threads that launching has passed to. Emptied at each poll.
+  std::int64_t launch_handovers = 0;      ///< At least how often launching has passed to another thread.
   NameId last_kernel = kNoName;
   bool records_held_back = false;  ///< Some are overdue, as happens while a kernel runs on and on.
   bool unobservable = false;       ///< No records would come even if the job were working.

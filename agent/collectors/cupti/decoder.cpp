@@ -85,6 +85,7 @@ void CuptiDecoder::decode(const CUpti_ActivityAPI& record) {
   if (type.enqueues()) {
     // Each thread's records come in a batch. One that reaches back into another's hides a second handover.
     const std::uint32_t before = std::exchange(job_.launching_thread, record.threadId);
+    if (before != record.threadId) job_.new_launchers.insert(record.threadId);
     if (before != 0 && before != record.threadId)
       job_.launch_handovers += when->start < job_.last_launch ? 2 : 1;
     job_.last_launch = std::max(job_.last_launch, when->start);
