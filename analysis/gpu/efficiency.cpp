@@ -4,6 +4,7 @@
 #include <climits>
 #include <tuple>
 
+#include "analysis/operators/totals.h"
 #include "trace/text.h"
 
 namespace stepscope::analysis {
@@ -65,6 +66,28 @@ Efficiency efficiency_of(const EfficiencyOptions& options, std::optional<Duratio
     result.mfu = result.tflops_per_gpu = std::nullopt;
   }
   return result;
+}
+
+Efficiency efficiency_of(const EfficiencyOptions& options, const JobResult& job) {
+  const RankResult& rank = job.ranks[job.typical_rank];
+  const Efficiency given = efficiency_of(options, rank.step_time, rank.info, count_gpus(job));
+  const std::optional<double> flops = counted_flops(rank);
+  if (options.flops_per_step || options.params || !flops) return given;
+  EfficiencyOptions with_flops = options;
+  with_flops.flops_per_step = *flops * given.gpus;
+  Efficiency counted = efficiency_of(with_flops, rank.step_time, rank.info, count_gpus(job));
+  counted.flops_from_shapes = true;
+  return counted.tflops_per_gpu ? counted : given;
+}
+
+Roof roof_of(const GpuInfo& gpu) {
+  Roof roof;
+  for (const Precision precision : all_of<Precision>())
+    roof.flops_per_second[precision] = {1e12 * peak_tflops(gpu.name, precision).value_or(0),
+                                        1e12 * reachable_tflops(gpu, precision).value_or(0)};
+  roof.bytes_per_second = {peak_bytes_per_second(gpu).value_or(0),
+                           reachable_bytes_per_second(gpu).value_or(0)};
+  return roof;
 }
 
 }  // namespace stepscope::analysis

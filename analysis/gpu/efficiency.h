@@ -2,14 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
+#include "analysis/gpu/peaks.h"
 #include "analysis/model/result.h"
+#include "analysis/operators/roof.h"
 
 namespace stepscope::analysis {
-
-/// One GPU's dense peak. Empty if the model is not known, or has no hardware for `dtype`.
-std::optional<double> peak_tflops(std::string_view gpu_name, Precision dtype);
 
 /// What is known of a job's GPUs, besides its world size, which counts processes.
 struct GpuCount {
@@ -23,5 +21,11 @@ GpuCount count_gpus(const JobResult& job);
 /// The throughput of the job that `rank` belongs to. Never throws: see Efficiency::input_error.
 Efficiency efficiency_of(const EfficiencyOptions& options, std::optional<Duration> step_time,
                          const RankInfo& rank, GpuCount gpus);
+
+/// The same for a judged job. Where the options give no FLOPs, those that its operators' shapes imply are
+/// used.
+Efficiency efficiency_of(const EfficiencyOptions& options, const JobResult& job);
+
+Roof roof_of(const GpuInfo& gpu);
 
 }  // namespace stepscope::analysis
