@@ -1,8 +1,10 @@
 #include "analysis/analyzer.h"
 
+#include "analysis/gpu/efficiency.h"
 #include "analysis/gpu/limit_pass.h"
 #include "analysis/gpu/savings_finder.h"
 #include "analysis/model/rank_summary.h"
+#include "analysis/operators/operator_log.h"
 #include "analysis/passes/step_series.h"
 #include "analysis/plausibility/launch_check.h"
 #include "analysis/plausibility/time_check.h"
@@ -11,6 +13,7 @@
 #include "analysis/timeline/time_order.h"
 #include "analysis/timeline/timeline.h"
 #include "analysis/verdict.h"
+#include "trace/operator_label.h"
 #include "trace/plausible.h"
 #include "trace/text.h"
 
@@ -45,19 +48,23 @@ void strip_to_host(Step& step) {
 /// Finds what fixes would save of each step, and shows it to AnalyzerOutputs::cut first.
 class ShownSeries final : public StepSeries {
  public:
-  ShownSeries(const AnalyzerOutputs& outputs, SavingsFinder& savings, std::function<void(Step)> emit)
-      : StepSeries(std::move(emit)), outputs_(outputs), savings_(savings) {}
+  ShownSeries(const AnalyzerOutputs& outputs, SavingsFinder& savings, OperatorLog& operators,
+              std::function<void(Step)> emit)
+      : StepSeries(std::move(emit)), outputs_(outputs), savings_(savings), operators_(operators) {}
 
   void on_step(const StepView& joined) override {
     StepView view = joined;
-    view.savings = savings_.find(joined);
+    if (!operators_.empty()) view.operators = &operators_;
+    view.savings = savings_.find(view);
     if (outputs_.cut) outputs_.cut(view);
     StepSeries::on_step(view);
+    operators_.forget_before(view);
   }
 
  private:
   const AnalyzerOutputs& outputs_;
   SavingsFinder& savings_;
+  OperatorLog& operators_;
 };
 
 }  // namespace
@@ -74,6 +81,7 @@ class Analyzer::Impl {
         time_check_(kernels_, call_catalog_),
         limits_(gpu, kernels_),
         savings_(gpu, kernels_),
+        operators_(calls_, kernels_, roof_of(gpu)),
         timeline_(calls_, kernels_),
         on_gpu_(kernels_, options_.step_range, measured_, outputs_.gap),
         on_host_(kernels_, options_.step_range, unmeasured_) {}
@@ -251,10 +259,14 @@ class Analyzer::Impl {
 
   void take(Range range) {
     StepCutter* cutter = active_cutter();
-    if (cutter == nullptr) return;
+    if (cutter == nullptr || names_an_operator(names_[range.name])) return;
     range.name = family_of(range.name);
     range.thread = calls_.thread_number(range.thread);
     cutter->add(range);
+  }
+
+  void take(const OperatorRange& range) {
+    if (coverage_ == Coverage::gpu) operators_.add(range);
   }
 
   void take(const GpuOp& op) {
@@ -299,9 +311,12 @@ class Analyzer::Impl {
   LimitPass limits_;
   SavingsFinder savings_;
   CallLog calls_;
+  OperatorLog operators_;
   Timeline timeline_;
-  ShownSeries measured_{outputs_, savings_, [this](Step step) { emit_measured(std::move(step)); }};
-  ShownSeries unmeasured_{outputs_, savings_, [this](Step step) { emit_unmeasured(std::move(step)); }};
+  ShownSeries measured_{outputs_, savings_, operators_,
+                        [this](Step step) { emit_measured(std::move(step)); }};
+  ShownSeries unmeasured_{outputs_, savings_, operators_,
+                          [this](Step step) { emit_unmeasured(std::move(step)); }};
   StepCutter on_gpu_, on_host_;
   Coverage coverage_ = Coverage::gpu;
   Time covered_since_ = kMinTime;

@@ -5,6 +5,7 @@
 #include "analysis/rules/bars.h"
 #include "report/json_writer.h"
 #include "report/ledger_view.h"
+#include "report/operators_section.h"
 #include "report/sections.h"
 
 namespace stepscope::report {
@@ -103,6 +104,7 @@ void write_rank(JsonWriter& json, const analysis::JobResult& job, const analysis
     json.field("work_ms", kernel.work);
     write_limits(json, rank, kernel);
   });
+  write_operators(json, rank);
   const analysis::Breakdown breakdown = analysis::break_down(rank);
   for (const auto& [key, entries] :
        {std::pair("kernel_kinds", &breakdown.kinds), std::pair("ranges", &breakdown.ranges)}) {

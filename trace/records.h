@@ -9,6 +9,7 @@
 
 #include "trace/counters.h"
 #include "trace/names.h"
+#include "trace/operator_range.h"
 #include "trace/time.h"
 
 namespace stepscope {
@@ -168,10 +169,12 @@ struct Activity {
   std::vector<CounterSample> counters;
   std::vector<CoverageChange> coverage;
   std::vector<OpElsewhere> elsewhere;
+  std::vector<OperatorRange> operators;
 
   /// The one list of record kinds.
   static constexpr std::tuple kLists{&Activity::ops,      &Activity::calls,    &Activity::ranges,
-                                     &Activity::counters, &Activity::coverage, &Activity::elsewhere};
+                                     &Activity::counters, &Activity::coverage, &Activity::elsewhere,
+                                     &Activity::operators};
 
   template <class Record>
   std::vector<Record>& list() {

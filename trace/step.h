@@ -82,6 +82,8 @@ enum class Tally : std::uint8_t {
   unseen_wait_ns,   ///< The part of that, and of IdleCause::host, where the host resumed as the GPU finished.
   upload_drain_ns,  ///< The part of IdleCause::sync that follows a copy to the GPU.
   side_copy_ns,     ///< Copies and memsets on other streams than the one that computes most.
+  shaped_matrix_ns,  ///< Matrix, convolution and attention kernels whose FLOPs follow from their operator's
+                     ///< shapes.
   // For each KernelFix, in its order: the length of its kernels, what it would save, and their number.
   precision_ns,
   precision_saved_ns,
@@ -131,6 +133,7 @@ constexpr auto names_of(Tally) {
                                           "unseen_wait_ns",
                                           "upload_drain_ns",
                                           "side_copy_ns",
+                                          "shaped_matrix_ns",
                                           "precision_ns",
                                           "precision_saved_ns",
                                           "precision_kernels",
@@ -161,10 +164,39 @@ enum class Topic : std::uint8_t {
   allocator_call,  ///< An allocation or free; the idle time in it.
   stall_range,     ///< The innermost range around a silence of the host; the idle time in it.
   compile_call,    ///< A call that loads or builds GPU code; the idle time in it.
+  module,          ///< A module's class; the work of its kernels.
+  operator_work,   ///< An operator; the same. The count is of its calls.
+  operator_flops,  ///< The same, for the calls whose FLOPs are known. The count is of those, in thousands.
+  operator_bytes,  ///< Likewise for the bytes that they move.
+  operator_slack,  ///< Likewise, and the count is the nanoseconds that reachable rates would save.
+  // For each KernelFix, in its order: a module's class, and a Python line; what the fix would save there.
+  precision_module,
+  precision_line,
+  alignment_module,
+  alignment_line,
+  fusion_module,
+  fusion_line,
+  attention_module,
+  attention_line,
+  optimizer_module,
+  optimizer_line,
+  layout_module,
+  layout_line,
 };
 constexpr auto names_of(Topic) {
-  return std::to_array<std::string_view>({"kernel", "range", "sync_call", "sync_kernel", "sync_range",
-                                          "allocator_call", "stall_range", "compile_call"});
+  return std::to_array<std::string_view>({"kernel",         "range",
+                                          "sync_call",      "sync_kernel",
+                                          "sync_range",     "allocator_call",
+                                          "stall_range",    "compile_call",
+                                          "module",         "operator_work",
+                                          "operator_flops", "operator_bytes",
+                                          "operator_slack", "precision_module",
+                                          "precision_line", "alignment_module",
+                                          "alignment_line", "fusion_module",
+                                          "fusion_line",    "attention_module",
+                                          "attention_line", "optimizer_module",
+                                          "optimizer_line", "layout_module",
+                                          "layout_line"});
 }
 
 struct Share {

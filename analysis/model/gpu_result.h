@@ -55,6 +55,7 @@ struct Efficiency {
   std::optional<double> tflops_per_gpu, peak_tflops;  ///< Achieved, and the dense peak.
   std::optional<double> mfu;                          ///< From 0 to 1.
   std::optional<double> cost_per_day;                 ///< Of the whole job.
+  bool flops_from_shapes = false;  ///< The FLOPs are counted from operators, and not given by the user.
   /// Why the options cannot be right, such as an MFU above 100%; one line. Usually empty.
   std::string input_error;
 };

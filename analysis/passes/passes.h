@@ -16,6 +16,7 @@
   PASS(measure_launches)            \
   PASS(measure_kernels)             \
   PASS(measure_savings)             \
+  PASS(measure_operators)           \
   PASS(measure_copies)              \
   PASS(measure_collectives)         \
   PASS(measure_ranges)

@@ -11,6 +11,8 @@
 
 namespace stepscope::analysis {
 
+class OperatorLog;
+
 /// A stretch in which the GPU did nothing, for one cause.
 struct IdleGap {
   Interval when;
@@ -48,6 +50,7 @@ struct StepView {
   const LaunchOrder* launches = nullptr;
   const RangeIndex* range_index = nullptr;
   OtherRecords* others = nullptr;
+  OperatorLog* operators = nullptr;  ///< Says which operator launched an op. Null if none was recorded.
   /// What a fix would save of each of `ops`. Empty where no SavingsFinder has looked.
   std::span<const Saving> savings;
 
