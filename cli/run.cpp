@@ -47,8 +47,9 @@ void make_path_absolute(const char* name, const std::string& path) {
 /// Applies the options, and returns the settings that the agent will read.
 settings::Settings apply_options(const Variables& chosen) {
   for (const auto& [name, value] : chosen) set_variable(name, value);
-  // Running a job this way is a request to look at its kernels.
+  // Running a job this way is a request to look closely, at its kernels and at its host.
   if (settings::typed_variable("STEPSCOPE_KERNELS").empty()) set_variable("STEPSCOPE_KERNELS", "on");
+  if (settings::typed_variable("STEPSCOPE_SAMPLING").empty()) set_variable("STEPSCOPE_SAMPLING", "100Hz");
   const settings::Settings given =
       settings::read_settings([](const std::string&) { /* The agent says it. */ });
   if (chosen.contains("STEPSCOPE_BASELINE")) settings::read_baseline(given.baseline);

@@ -147,7 +147,10 @@ analysis::JobResult load(const Request& request) {
   if (picked &&
       std::ranges::all_of(ranks, [](const analysis::RankResult& rank) { return rank.steps.empty(); }))
     throw Error("no whole step lies in that part of the run; analyze --steps shows when each began");
-  analysis::JobResult job = analysis::judge_job(std::move(ranks), request.analysis);
+  analysis::AnalysisOptions options = request.analysis;
+  for (const analysis::RankResult& rank : ranks)
+    options.efficiency = or_stored(options.efficiency, rank.info.process.efficiency);
+  analysis::JobResult job = analysis::judge_job(std::move(ranks), options);
   job.warnings.insert(job.warnings.begin(), unreadable.begin(), unreadable.end());
   return job;
 }

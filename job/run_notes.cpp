@@ -5,6 +5,7 @@
 
 #include <charconv>
 
+#include "trace/descriptor.h"
 #include "trace/text.h"
 
 namespace stepscope::job {
@@ -46,8 +47,8 @@ std::vector<RunNote> read_run_notes(const std::filesystem::path& folder) {
 }
 
 void leave_run_note(const std::filesystem::path& folder, const RunNote& note) {
-  const int file = open((folder / note_name(note)).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-  if (file >= 0) close(file);
+  const Descriptor file(
+      open((folder / note_name(note)).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
 }
 
 void clear_run_notes(const std::filesystem::path& folder, const RunNote& run) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "settings/environment.h"
+#include "trace/descriptor.h"
 #include "trace/node_ranks.h"
 #include "trace/text.h"
 #include "trace/typed_text.h"
@@ -66,10 +67,10 @@ Environment environment_at_start() {
 /// setenv() may free the list while it is being read. Reading through /proc/self/mem then gives an error or
 /// nonsense, where following the pointers would crash the job. Empty if the list could not be read whole.
 std::optional<Environment> environment_now() {
-  const int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-  if (memory < 0) return std::nullopt;
+  const Descriptor memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
+  if (!memory) return std::nullopt;
   const auto copy = [&](void* to, std::size_t bytes, const void* from) {
-    return pread(memory, to, bytes, reinterpret_cast<off_t>(from)) > 0;
+    return pread(memory.get(), to, bytes, reinterpret_cast<off_t>(from)) > 0;
   };
   constexpr std::size_t kMostVariables = 65536, kLongestEntry = 64;  // Only short entries are of use here.
   Environment environment;
@@ -83,7 +84,6 @@ std::optional<Environment> environment_now() {
     if (whole || !copy(text.data(), kLongestEntry, entry)) break;
     environment.add(text.data());
   }
-  close(memory);
   return whole && list == environ ? std::optional(std::move(environment)) : std::nullopt;
 }
 
@@ -171,6 +171,32 @@ bool read_rank_again(ProcessInfo& process) {
   // Some jobs remove the variables once they have read them.
   const Place place = place_in(*variables);
   return variables->has("WORLD_SIZE") && place.world_size && assign(process, place);
+}
+
+void read_scheduler(ProcessInfo& process) {
+  struct Scheduler {
+    const char *sign, *name, *account, *partition;
+  };
+  // Kubernetes itself names only the pod. Charts commonly pass these two on, through the downward API.
+  constexpr Scheduler kSchedulers[] = {
+      {"SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_JOB_ACCOUNT", "SLURM_JOB_PARTITION"},
+      {"PBS_JOBID", "PBS_JOBNAME", "PBS_ACCOUNT", "PBS_QUEUE"},
+      {"LSB_JOBID", "LSB_JOBNAME", "LSB_PROJECT_NAME", "LSB_QUEUE"},
+      {"KUBERNETES_SERVICE_HOST", "JOB_NAME", "POD_NAMESPACE", ""}};
+  const auto* running =
+      std::ranges::find_if(kSchedulers, [](const Scheduler& one) { return !variable(one.sign).empty(); });
+  // Slurm's names are the ones that people set by hand.
+  const Scheduler& scheduler = running != std::end(kSchedulers) ? *running : kSchedulers[0];
+  std::string name = typed_variable(scheduler.name);
+  // LSF names a job after its whole command line by default, and arguments may hold secrets.
+  if (std::string_view(scheduler.sign) == "LSB_JOBID" && name.find_first_of(" \t\n") != name.npos)
+    name.clear();
+  const auto chosen = [](const char* ours, const std::string& theirs) {
+    return typed_variable(ours).empty() ? theirs : typed_variable(ours);
+  };
+  process.job_name = chosen("STEPSCOPE_JOB_NAME", name);
+  process.account = chosen("STEPSCOPE_ACCOUNT", typed_variable(scheduler.account));
+  process.partition = chosen("STEPSCOPE_PARTITION", typed_variable(scheduler.partition));
 }
 
 std::string program_name() {

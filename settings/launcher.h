@@ -15,6 +15,9 @@ void read_rank(ProcessInfo& process);
 /// the job calls setenv().
 bool read_rank_again(ProcessInfo& process);
 
+/// Sets the job's name, account and partition, from the user's variables or else the scheduler's.
+void read_scheduler(ProcessInfo& process);
+
 /// The executable or, for Python, its script or module. Other arguments may hold secrets.
 std::string program_name();
 

@@ -49,7 +49,7 @@ std::int64_t add_rare_pauses(std::vector<Step>& steps, const std::vector<Step>& 
     if (std::ranges::count(steps, pauses[i].start, &Step::start) == 0)
       older.push_back(for_the_class(pauses[i]));
   }
-  if (count == 0 || count * analysis::kStepsForEachPause > ran) return 0;
+  if (count == 0 || !analysis::are_rare(count, ran)) return 0;
   steps.insert(steps.end(), older.begin(), older.end());
   for (const Step& step : steps) ran -= step.count;
   return std::max<std::int64_t>(ran, 0);

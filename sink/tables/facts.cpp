@@ -54,6 +54,9 @@ void store_meta(const Database& database, const Origin& origin) {
   put("user", known(process.user));
   put("program", known(process.program));
   put("job_id", known(process.job_id));
+  put("job_name", known(process.job_name));
+  put("account", known(process.account));
+  put("partition", known(process.partition));
   put("pid", process.pid);
   put("rank", process.rank);
   put("local_rank", process.local_rank);
@@ -62,6 +65,14 @@ void store_meta(const Database& database, const Origin& origin) {
   put("restart_count", process.restart_count);
   put("driver_version", known(process.driver_version));
   put("cupti_version", known(process.cupti_version));
+  const EfficiencyOptions& given = process.efficiency;
+  put("flops_per_step", given.flops_per_step);
+  put("params", given.params);
+  put("tokens_per_step", given.tokens_per_step);
+  put("gpus", given.gpus);
+  put("dtype", given.dtype ? std::optional(name_of(*given.dtype)) : std::nullopt);
+  put("peak_tflops", given.peak_tflops);
+  put("gpu_hour_cost", given.gpu_hour_cost);
 }
 
 }  // namespace
