@@ -51,7 +51,10 @@ void save_baseline(const analysis::JobResult& job, const std::string& path) {
 
 int analyze(const AnalyzeArguments& arguments) {
   const analysis::JobResult job = job::load(arguments.job);
-  if (!job.efficiency.input_error.empty()) throw Error(job.efficiency.input_error);
+  // FLOPs that were stored with the recording cannot be taken back, so a fault in them is only a warning.
+  const EfficiencyOptions& given = arguments.job.analysis.efficiency;
+  if (!job.efficiency.input_error.empty() && (given.flops_per_step || given.params))
+    throw Error(job.efficiency.input_error);
   if (!arguments.baseline.empty()) save_baseline(job, arguments.baseline);
   write_output("", [&](std::ostream& out) {
     arguments.json ? report::write_verdict_json(out, job) : print_report(out, job, arguments);

@@ -3,6 +3,7 @@
 #include "analysis/model/breakdown.h"
 #include "analysis/ranks/hangs.h"
 #include "analysis/rules/bars.h"
+#include "report/job_identity.h"
 #include "report/json_writer.h"
 #include "report/ledger_view.h"
 #include "report/operators_section.h"
@@ -10,10 +11,6 @@
 
 namespace stepscope::report {
 namespace {
-
-std::optional<std::string_view> if_known(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional(text);
-}
 
 template <class E>
 void write_times(JsonWriter& json, std::string_view name, const PerEnum<E, Duration>& times, bool known,
@@ -122,6 +119,7 @@ void write_verdict_json(std::ostream& out, const analysis::JobResult& job) {
   JsonWriter json(out);
   json.object([&] {
     json.field("format", 1);
+    write_job_identity(json, job);
     json.object("verdict", [&] {
       json.field("class", name_of(job.verdict.step_class));
       json.field("gpu_limit", name_of(job.verdict.gpu_limit));

@@ -124,6 +124,7 @@ ProcessInfo this_process() {
                       .restart_count = restart_count()};
   if (process.pod.empty() && !variable("KUBERNETES_SERVICE_HOST").empty()) process.pod = process.host;
   read_rank(process);
+  read_scheduler(process);
   return process;
 }
 

@@ -78,6 +78,8 @@ std::vector<Setting> own_settings() {
        into(&Settings::baseline, expand_home)},
       {"prometheus-dir", "DIR", "Keep a textfile for node_exporter in this folder",
        into(&Settings::prometheus_dir, folder_pattern)},
+      {"keep-totals", "", "Leave an ended job's GPU-seconds there, so that Prometheus misses no short job",
+       into(&Settings::keep_totals, parse_switch)},
       {"step-range", "NAME", "The NVTX range that is one step",
        [](Settings& settings, const std::string& text) { settings.analysis.step_range = text; }},
       {"comm-pattern", "LIST",

@@ -59,6 +59,7 @@ struct Settings {
   std::optional<double> sampling;  ///< Samples of the host a second. Empty follows the budget, and 0 is off.
   std::string baseline;
   std::string prometheus_dir;
+  bool keep_totals = false;
   analysis::AnalysisOptions analysis;
 
   bool records_rank(int rank) const { return includes_rank(ranks, rank); }

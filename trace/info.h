@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/efficiency_options.h"
 #include "trace/enum.h"
 #include "trace/loss.h"
 #include "trace/names.h"
@@ -44,6 +45,8 @@ struct ProcessInfo {
   std::optional<int> node_rank;
   /// In the largest communicator that it set up. It stands in where the launcher gave no usable rank.
   std::optional<NcclPlace> nccl;
+  std::string job_name, account, partition;  ///< The scheduler's.
+  EfficiencyOptions efficiency;              ///< As given to the agent.
 };
 
 /// What the agent cost the job.

@@ -180,7 +180,8 @@ void start_agent() noexcept {
     for (const std::string& complaint : complaints) log(settings::LogLevel::warn, complaint);
     if (const auto profiler = settings::attached_profiler())
       throw Error("this process runs under " + *profiler);
-    const ProcessInfo process = settings::this_process();
+    ProcessInfo process = settings::this_process();
+    process.efficiency = settings.analysis.efficiency;
     if (!settings.records_rank(process.rank.value_or(0))) return;
     static auto* const agent = new Agent(settings, process);
     agent->start();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "trace/counters.h"
+#include "trace/efficiency_options.h"
 #include "trace/records.h"
 
 namespace stepscope::analysis {
@@ -17,18 +18,7 @@ namespace stepscope::analysis {
 /// Values of GpuInfo::compute_major.
 inline constexpr int kVolta = 7, kAmpere = 8, kHopper = 9;
 
-enum class Precision : std::uint8_t { bf16, fp16, fp8, tf32, fp32 };
-constexpr auto names_of(Precision) {
-  return std::to_array<std::string_view>({"bf16", "fp16", "fp8", "tf32", "fp32"});
-}
-
-/// What only the user knows. FLOPs and tokens are the whole job's; the peak and the price are one GPU's.
-struct EfficiencyOptions {
-  std::optional<double> flops_per_step, params, tokens_per_step;
-  std::optional<int> gpus;
-  std::optional<Precision> dtype;
-  std::optional<double> peak_tflops, gpu_hour_cost;
-};
+using stepscope::EfficiencyOptions, stepscope::Precision;
 
 /// What is known of all the launches of one kernel.
 struct KernelLimit {

@@ -225,8 +225,7 @@ void StepList::add(Step step) {
     steps_.push_back(std::move(step));
   }
   bytes_ += bytes_of(steps_.back());
-  constexpr std::size_t kMostBytes = std::size_t{96} << 20U;
-  if (bytes_ > kMostBytes) thin();
+  if (bytes_ > most_bytes_) thin();
 }
 
 void StepList::thin() {

@@ -18,14 +18,17 @@ void summarize_rank(RankResult& rank, RankTotals& totals, const AnalysisOptions&
 /// Collects steps in bounded memory. Once they take too much of it, neighbours are merged.
 class StepList {
  public:
+  explicit StepList(std::size_t most_bytes = std::size_t{96} << 20U) : most_bytes_(most_bytes) {}
+
   void add(Step step);
+  const std::vector<Step>& steps() const { return steps_; }
   std::vector<Step> take() { return std::move(steps_); }
 
  private:
   void thin();
 
   std::vector<Step> steps_;
-  std::size_t bytes_ = 0;
+  std::size_t most_bytes_, bytes_ = 0;
   std::int64_t steps_per_entry_ = 1;
 };
 

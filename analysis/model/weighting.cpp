@@ -26,7 +26,7 @@ Duration shortest_pause(const RankResult& rank, const Paces& paces, std::int64_t
     long_ones += step.count;
     shortest = std::min(shortest, step.mean_length());
   }
-  if (long_ones * kStepsForEachPause > steps) shortest = Duration::max();
+  if (!are_rare(long_ones, steps)) shortest = Duration::max();
   if (!rank.steady.measured) return shortest;
   Duration longest_traced{};
   for (const Step& step : rank.steps)

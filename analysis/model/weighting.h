@@ -13,8 +13,12 @@ namespace stepscope::analysis {
 /// A slow step that loses this much is a pause if such steps are rare. Jitter, logging and garbage collection
 /// take less.
 inline constexpr Duration kShortestPause = 1s;
-/// A loader that cannot keep up stalls once in each round of its workers, which is far more often than this.
-inline constexpr std::int64_t kStepsForEachPause = 100;
+
+constexpr bool are_rare(std::int64_t pauses, std::int64_t steps) {
+  // A loader that cannot keep up stalls once in each round of its workers, which is far more often than this.
+  constexpr std::int64_t kStepsForEachPause = 100;
+  return pauses * kStepsForEachPause <= steps;
+}
 
 /// Sets Ledger::pause_from, and then sums `rank.steady`, whose flags say which steps count. Returns the time
 /// of the untraced steps that no traced one stands for.

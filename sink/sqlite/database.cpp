@@ -50,9 +50,18 @@ std::int64_t Database::number(std::string_view sql) const {
 }
 
 std::vector<std::string> Database::columns(std::string_view table) const {
+  // Each file is asked this dozens of times, and pragma_table_info() costs several times as much.
+  const std::unique_ptr<char, void (*)(void*)> sql(
+      sqlite3_mprintf("SELECT * FROM \"%w\"", std::string(table).c_str()), sqlite3_free);
+  if (!sql) throw std::bad_alloc();
   std::vector<std::string> names;
-  Statement rows = prepare("SELECT name FROM pragma_table_info(?)");
-  for (rows.with(table); rows.next();) names.emplace_back(rows.text(0));
+  try {
+    const Statement all = prepare(sql.get());
+    for (int column = 0; column < sqlite3_column_count(all.raw()); ++column)
+      if (const char* name = sqlite3_column_name(all.raw(), column)) names.emplace_back(name);
+  } catch (const DatabaseError& error) {
+    if (!std::string_view(error.what()).starts_with("no such table")) throw;
+  }
   return names;
 }
 
