@@ -1,0 +1,17 @@
+// Tells from a stack's frames whether the job is loading, saving, logging, compiling or importing.
+#pragma once
+
+#include "analysis/model/site.h"
+#include "trace/stack.h"
+#include "trace/step.h"
+
+namespace stepscope::analysis {
+
+/// `frames` go outermost first.
+HostPhase phase_of(std::span<const StackFrame> frames);
+
+/// Moves idle time between `input` and `host` in the steps, where their frames show a known phase that the
+/// timeline took for the other. Returns whether it moved any; the steps' classes are then out of date.
+bool overrule_by_phases(std::vector<Step>& steps, const Names& names);
+
+}  // namespace stepscope::analysis
