@@ -9,7 +9,8 @@
 
 namespace stepscope {
 
-/// `gpu` is a blocking CUDA call. A sampler cannot tell that from `native` or `lock`, so the analysis sets it.
+/// `gpu` is a blocking CUDA call. A sampler cannot tell that from `native` or `lock`, so the analysis sets
+/// it.
 enum class HostReason : std::uint8_t {
   unknown,
   python,
@@ -37,8 +38,8 @@ struct HostSample {
   Time start, end;    ///< Of the reading itself.
   Duration weight{};  ///< The time that it stands for. Workers take turns, so all of them add up to one.
   std::uint32_t thread = 0;
-  NameId stack = kNoName;   ///< See trace/stack.h. Names::kOverflow if there was no room for it.
-  NameId holder = kNoName;  ///< For `gil` and `gc`: the stack of the other thread that holds this one up.
+  NameId stack = kNoName;     ///< See trace/stack.h. Names::kOverflow if there was no room for it.
+  NameId holder = kNoName;    ///< For `gil` and `gc`: the stack of the other thread that holds this one up.
   std::uint16_t workers = 0;  ///< For a worker: how many there are.
   HostReason reason = HostReason::unknown;
   HostProcess process = HostProcess::main;

@@ -1,7 +1,7 @@
 // Python stacks, interned among the other names.
 //
-// Each frame is one name, whose text holds the id of its caller, and a stack is the id of its innermost frame.
-// So stacks share the frames that they begin with, and a new line under a known caller costs one name.
+// Each frame is one name, whose text holds the id of its caller, and a stack is the id of its innermost
+// frame. So stacks share the frames that they begin with, and a new line under a known caller costs one name.
 #pragma once
 
 #include <functional>

@@ -42,8 +42,12 @@ using StackShares = std::vector<StackShare>;
 
 /// One sample, with its own weight.
 inline StackShare share_of(const HostSample& sample, Occasion occasion) {
-  return {sample.culprit(), sample.process == HostProcess::worker ? Occasion::worker : occasion, sample.reason,
-          sample.workers,   1,                                                                   sample.weight};
+  return {sample.culprit(),
+          sample.process == HostProcess::worker ? Occasion::worker : occasion,
+          sample.reason,
+          sample.workers,
+          1,
+          sample.weight};
 }
 
 /// Restores the order, adding up the entries that share a triple.

@@ -22,7 +22,7 @@ struct Site {
   HostProcess process = HostProcess::main;
   HostReason reason = HostReason::unknown;  ///< The chief one.
   HostPhase phase = HostPhase::unknown;
-  double share = 0;          ///< Of the time that the finding is about or, for a worker, of the workers' time.
+  double share = 0;  ///< Of the time that the finding is about or, for a worker, of the workers' time.
   std::int64_t samples = 0;  ///< 0 for a site that does not come from samples.
   std::vector<int> ranks;    ///< For a straggler or a hang: the ranks that are there.
 

@@ -40,7 +40,8 @@ std::vector<Duration> idle_after_spans(const StepView& view, const Step& step) {
   auto call = spans.end();
   for (const IdleGap& gap : view.gaps) {
     if (gap.host != HostState::drain) continue;
-    if (!gap.resumes_drain) call = std::find_if(first_ending_after(spans, gap.when.start), spans.end(), blocks);
+    if (!gap.resumes_drain)
+      call = std::find_if(first_ending_after(spans, gap.when.start), spans.end(), blocks);
     if (call != spans.end()) idle[call - spans.begin()] += gap.when.length();
   }
   // The longer a call waited, the further ahead the host would have been.
@@ -51,8 +52,8 @@ std::vector<Duration> idle_after_spans(const StepView& view, const Step& step) {
   return idle;
 }
 
-/// A long wait is sampled more often than a short one, and need not cost more. So a sample counts for the idle
-/// time that its call caused, divided by the chance that such a call is sampled.
+/// A long wait is sampled more often than a short one, and need not cost more. So a sample counts for the
+/// idle time that its call caused, divided by the chance that such a call is sampled.
 void blame_blocking_calls(const StepView& view, Step& step) {
   constexpr Duration kLongestReading = 1ms;
   const std::vector<Duration> idle = idle_after_spans(view, step);
@@ -62,7 +63,8 @@ void blame_blocking_calls(const StepView& view, Step& step) {
     for (const HostSample& sample : view.others->in<HostSample>({call.start - kLongestReading, call.end})) {
       if (!shows_call(sample, call)) continue;
       const double cost = ratio(idle[i], call.length() + (sample.end - sample.start));
-      step.stacks.push_back({sample.stack, Occasion::sync, HostReason::gpu, 0, 1, scaled(sample.weight, cost)});
+      step.stacks.push_back(
+          {sample.stack, Occasion::sync, HostReason::gpu, 0, 1, scaled(sample.weight, cost)});
     }
   }
 }
@@ -75,7 +77,8 @@ void measure_stacks(const StepView& view, Step& step) {
     StackShare share = share_of(sample, occasion_at(view, sample.start));
     // A wait for the GPU looks like native code or a lock, and only the call's record shows what it is.
     const auto span = first_ending_after(view.host_spans, sample.start);
-    if (span != view.host_spans.end() && span->kind != HostSpan::Kind::silent && shows_call(sample, span->when))
+    if (span != view.host_spans.end() && span->kind != HostSpan::Kind::silent &&
+        shows_call(sample, span->when))
       share.reason = HostReason::gpu;
     step.stacks.push_back(share);
   }

@@ -44,7 +44,8 @@ bool is_loader_frame(const StackFrame& frame) {
   return frame.file.ends_with("utils/data/dataloader.py") && (name == "__next__" || name == "__iter__");
 }
 
-/// Trainers and users alike call it something like save_checkpoint. `checkpoint` alone recomputes activations.
+/// Trainers and users alike call it something like save_checkpoint. `checkpoint` alone recomputes
+/// activations.
 bool saves_a_checkpoint(const StackFrame& frame) {
   const std::string name = lowercase(last_name(frame.function));
   return contains_any(name, {"save", "write"}) && contains_any(name, {"checkpoint", "ckpt"});
@@ -87,7 +88,9 @@ class Overruling {
 
  private:
   static IdleCause cause(Occasion one) { return one == Occasion::input ? IdleCause::input : IdleCause::host; }
-  static Tally stalls(Occasion one) { return one == Occasion::input ? Tally::input_stalls : Tally::host_stalls; }
+  static Tally stalls(Occasion one) {
+    return one == Occasion::input ? Tally::input_stalls : Tally::host_stalls;
+  }
   Occasion to() const { return from_ == Occasion::input ? Occasion::host : Occasion::input; }
 
   bool misplaced(const StackShare& share) {
@@ -95,7 +98,8 @@ class Overruling {
     if (share.occasion != from_ || share.reason == HostReason::gil) return false;
     const auto [entry, fresh] = phases_.try_emplace(share.stack);
     if (fresh) entry->second = phase_of(frames_of(names_, share.stack));
-    return entry->second != HostPhase::unknown && (entry->second == HostPhase::loader) == (to() == Occasion::input);
+    return entry->second != HostPhase::unknown &&
+           (entry->second == HostPhase::loader) == (to() == Occasion::input);
   }
 
   Misplaced count(const Step& step) {
@@ -112,8 +116,10 @@ class Overruling {
     step.idle[cause(from_)] -= time;
     step.idle[cause(to())] += time;
     const std::int64_t count = step.tallies[stalls(from_)];
-    if (share > 0.5) step.tallies[stalls(to())] += std::exchange(step.tallies[stalls(from_)], 0);
-    else if (share > 0) step.tallies[stalls(to())] = std::max(step.tallies[stalls(to())], count);
+    if (share > 0.5)
+      step.tallies[stalls(to())] += std::exchange(step.tallies[stalls(from_)], 0);
+    else if (share > 0)
+      step.tallies[stalls(to())] = std::max(step.tallies[stalls(to())], count);
     for (StackShare& stack : step.stacks)
       if (misplaced(stack)) stack.occasion = to();
     normalize(step.stacks);

@@ -2,6 +2,7 @@
 // windows, start-up and stalls.
 #pragma once
 
+#include "trace/info.h"
 #include "trace/stack_share.h"
 
 namespace stepscope::analysis {
@@ -15,6 +16,10 @@ class SampleLog {
   void add(const HostSample& sample);
   /// The sum of those that were taken during `when`.
   StackShares sum(Interval when, Occasion occasion) const;
+  /// Where the job stood when the stall was noticed. Its beginning may still hold other work.
+  StackShares during(const Stall& stall) const {
+    return sum({stall.since + (stall.noticed - stall.since) / 2, stall.noticed}, Occasion::stall);
+  }
 
  private:
   PerEnum<HostProcess, std::vector<HostSample>> samples_;  ///< By start.

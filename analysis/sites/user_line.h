@@ -6,8 +6,8 @@
 
 namespace stepscope::analysis {
 
-/// The user's innermost line, with the library call that it makes and the stack's phase. `frames` go outermost
-/// first. Files whose paths hold an entry of `user_code` come before all others.
+/// The user's innermost line, with the library call that it makes and the stack's phase. `frames` go
+/// outermost first. Files whose paths hold an entry of `user_code` come before all others.
 Site site_of(std::span<const StackFrame> frames, std::span<const std::string> user_code);
 
 }  // namespace stepscope::analysis

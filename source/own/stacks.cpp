@@ -42,10 +42,12 @@ void read_host_samples(const sink::Database& database, Trace& trace) {
   if (!database.has_table(sink::HostSampleRow::kTable.name)) return;
   const std::int64_t pid = trace.ranks().front()->info.process.pid;
   FileNames names(database, *trace.names);
-  sink::Statement row =
-      database.select(sink::HostSampleRow::kTable.name, {"start", "end", "weight_ns", "thread", "stack",
-                                                         "holder", "workers", "reason", "process"});
-  const auto stack = [&](int column) { return row.is_null(column) ? kNoName : names.read(row.integer(column)); };
+  sink::Statement row = database.select(
+      sink::HostSampleRow::kTable.name,
+      {"start", "end", "weight_ns", "thread", "stack", "holder", "workers", "reason", "process"});
+  const auto stack = [&](int column) {
+    return row.is_null(column) ? kNoName : names.read(row.integer(column));
+  };
   while (row.next()) {
     const HostSample sample{.start = at_ns(row.integer(0)),
                             .end = at_ns(row.integer(1)),

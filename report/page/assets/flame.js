@@ -18,6 +18,10 @@ function flameFrames(path) {
   return frames;
 }
 
+function idleFlameSection() {
+  return null;
+}
+
 function flameSection(rank) {
   const root = {
     name: "All GPU work",
