@@ -8,6 +8,7 @@
 #include "analysis/passes/step_series.h"
 #include "analysis/plausibility/launch_check.h"
 #include "analysis/plausibility/time_check.h"
+#include "analysis/sites/sample_log.h"
 #include "analysis/steps/step_cutter.h"
 #include "analysis/timeline/sequencer.h"
 #include "analysis/timeline/time_order.h"
@@ -23,7 +24,7 @@ namespace {
 /// A thread can wait and poll for ever without giving this device any work, so its spans need a bound.
 constexpr std::size_t kMostHostSpans = 1 << 17;
 /// Every step is stored, so each topic keeps only its longest shares. A report shows far fewer.
-constexpr std::size_t kMostShares = 256;
+constexpr std::size_t kMostShares = 256, kMostStacks = 64;
 
 template <class Record>
 std::span<const Record> unless_joined(const std::vector<Record>& records) {
@@ -115,12 +116,16 @@ class Analyzer::Impl {
   }
 
   void describe(Step& step) {
+    if (!step.measured) step.stacks = samples_.sum({step.start, step.end}, Occasion::other);
+    trim(step.stacks, kMostStacks, names_);
     limits_.annotate(step);
     step.step_class = classify(step);
   }
 
-  RankTotals totals() const {
-    RankTotals totals{.limits = limits_.result()};
+  RankTotals totals(const std::optional<Stall>& stall) const {
+    RankTotals totals{.limits = limits_.result(), .stacks = startup_.value_or(StackShares{})};
+    if (stall) merge(totals.stacks, samples_.during(*stall));
+    trim(totals.stacks, kMostStacks, names_);
     for (const Share& kernel : kernel_totals_)
       if (kernel.count > 0) totals.kernels.push_back(kernel);
     const auto [cutter, source] = main_loop();
@@ -166,6 +171,7 @@ class Analyzer::Impl {
       if constexpr (requires { record.end; }) end = record.end;
       if (const std::optional<Loss> fault = fault_in(record.start, end)) return void(++faults_[*fault]);
     }
+    if constexpr (std::is_same_v<Record, HostSample>) samples_.add(record);
     sequencer_.add(record);
   }
 
@@ -294,6 +300,8 @@ class Analyzer::Impl {
 
   void emit(Step step) {
     step.index = steps_++;
+    if (!startup_ && step.source != StepSource::none && !step.warmup)
+      startup_ = samples_.sum({kMinTime, step.start}, Occasion::startup);
     trim(step.shares, kMostShares, names_);
     step.shares.shrink_to_fit();
     describe(step);
@@ -310,6 +318,8 @@ class Analyzer::Impl {
   LaunchCheck launch_check_;
   LimitPass limits_;
   SavingsFinder savings_;
+  SampleLog samples_;
+  std::optional<StackShares> startup_;  ///< Set by the first step after warm-up.
   CallLog calls_;
   OperatorLog operators_;
   Timeline timeline_;
@@ -340,6 +350,6 @@ void Analyzer::feed(const Activity& activity, Time complete_until) { impl_->feed
 void Analyzer::finish() { impl_->finish(); }
 Time Analyzer::settled_until() const { return impl_->settled_until(); }
 void Analyzer::describe(Step& step) { impl_->describe(step); }
-RankTotals Analyzer::totals() const { return impl_->totals(); }
+RankTotals Analyzer::totals(const std::optional<Stall>& stall) const { return impl_->totals(stall); }
 
 }  // namespace stepscope::analysis

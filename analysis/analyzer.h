@@ -41,10 +41,11 @@ class Analyzer {
 
   /// No step that is still to come was launched before this.
   Time settled_until() const;
-  /// Gives its counters and its class to a step that the caller has timed by the calls alone.
+  /// Gives its counters, its stacks and its class to a step that the caller has timed by the calls alone.
   void describe(Step& step);
 
-  RankTotals totals() const;
+  /// `stall` is the one that the agent has noticed, if there is one.
+  RankTotals totals(const std::optional<Stall>& stall = {}) const;
 
  private:
   class Impl;

@@ -10,6 +10,7 @@
 #include "analysis/rules/claims.h"
 #include "analysis/rules/warnings/warnings.h"
 #include "analysis/rules/words.h"
+#include "analysis/sites/phases.h"
 #include "trace/sort.h"
 
 namespace stepscope::analysis {
@@ -139,6 +140,8 @@ std::string_view bound_title(StepClass step_class) {
 RankResult judge_rank(RankInfo info, std::shared_ptr<const Names> names, std::vector<Step> steps,
                       RankTotals totals, const AnalysisOptions& options) {
   RankResult rank{.info = std::move(info), .names = std::move(names), .steps = std::move(steps)};
+  if (overrule_by_phases(rank.steps, *rank.names))
+    for (Step& step : rank.steps) step.step_class = classify(step);
   summarize_rank(rank, totals, options);
   RankVerdict& verdict = rank.verdict;
   verdict.gpu_limit = limit_of(Step{

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "settings/environment.h"
 #include "settings/settings.h"
+#include "settings/user_code.h"
 #include "settings/values.h"
 #include "trace/error.h"
 #include "trace/text.h"
@@ -26,6 +27,12 @@ void declare_job_options(Command& command, job::Request& request) {
   };
   command.option("--comm-pattern", "LIST", add_patterns,
                  "Kernels whose names hold one of these words, between commas, are communication too");
+  analysis.user_code = settings::parse_user_code(settings::typed_variable("STEPSCOPE_USER_CODE"));
+  const auto add_user_code = [&analysis](const std::string& list) {
+    std::ranges::copy(settings::parse_user_code(list), std::back_inserter(analysis.user_code));
+  };
+  command.option("--user-code", "LIST", add_user_code,
+                 "Files whose paths hold one of these, between commas, are your own code");
   declare_efficiency_options(command, analysis.efficiency);
 }
 

@@ -52,7 +52,8 @@ analysis::RankResult judge_stored(const source::Trace& trace, const source::Trac
                                   const analysis::AnalysisOptions& options) {
   source::StoredTotals stored = source::read_stored_totals(*trace.database, rank.info.device, *trace.names);
   analysis::RankTotals totals{.step_marker = std::move(stored.step_marker),
-                              .observed_from = stored.observed_from};
+                              .observed_from = stored.observed_from,
+                              .stacks = std::move(stored.stacks)};
   if (options.part == kAllTime) {
     totals.kernels = std::move(stored.kernels);
     try {
@@ -76,7 +77,10 @@ std::vector<analysis::RankResult> analyze_file(Files& files, std::size_t file, c
               [&](source::Trace& trace, source::TraceRank& rank) {
                 results.push_back(analyze_rank(trace, rank, rank_options(request, rank.info)));
                 if (files.paths().size() > kManyFiles)
-                  for (Step& step : results.back().steps) step.shares = std::vector<Share>();
+                  for (Step& step : results.back().steps) {
+                    step.shares = std::vector<Share>();
+                    step.stacks = StackShares();
+                  }
               });
   return results;
 }
@@ -126,7 +130,8 @@ analysis::RankResult analyze_rank(const source::Trace& trace, source::TraceRank&
   // The agent's doubt was of its own steps, and these have been found anew.
   std::erase_if(rank.info.warnings,
                 [](const Warning& warning) { return warning.is(WarningId::ambiguous_steps); });
-  return analysis::judge_rank(rank.info, trace.names, steps.take(), analyzer.totals(), options);
+  const std::optional<Stall> stall = rank.info.agent ? rank.info.agent->stall : std::nullopt;
+  return analysis::judge_rank(rank.info, trace.names, steps.take(), analyzer.totals(stall), options);
 }
 
 analysis::JobResult load(const Request& request) {

@@ -8,6 +8,7 @@
 #include "report/ledger_view.h"
 #include "report/operators_section.h"
 #include "report/sections.h"
+#include "report/sites_view.h"
 
 namespace stepscope::report {
 namespace {
@@ -84,6 +85,7 @@ void write_rank(JsonWriter& json, const analysis::JobResult& job, const analysis
   write_times(json, "idle_ms", rank.steady.idle, measured, loop ? rank.steady.count : 1);
   write_limits(json, job, rank);
   write_ranks(json, job, rank);
+  write_sites(json, rank);
   const auto list_of = [&](const Step& step) {
     return step.measured != rank.steady.measured ? "untraced_steps" : loop ? "steps" : "slices";
   };
@@ -137,6 +139,7 @@ void write_verdict_json(std::ostream& out, const analysis::JobResult& job) {
       json.field("cost_per_day", finding.cost_per_day);
       json.field("evidence", finding.evidence);
       json.field("remedy", finding.remedy);
+      write_sites(json, "sites", finding.sites);
       json.field("since_step", finding.onset ? std::optional(finding.onset->first) : std::nullopt);
       json.field("since_ns", finding.onset ? std::optional(to_ns(finding.onset->second)) : std::nullopt);
     });

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "settings/environment.h"
+#include "settings/user_code.h"
 #include "settings/values.h"
 #include "trace/error.h"
 #include "trace/text.h"
@@ -86,6 +87,10 @@ std::vector<Setting> own_settings() {
        "Kernels whose names hold one of these words, between commas, are communication too",
        [](Settings& settings, const std::string& text) {
          settings.analysis.communication_patterns = split_list(text);
+       }},
+      {"user-code", "LIST", "Files whose paths hold one of these, between commas, are your own code",
+       [](Settings& settings, const std::string& text) {
+         settings.analysis.user_code = parse_user_code(text);
        }},
   };
 }

@@ -45,7 +45,9 @@ void OpenRecording::set_rank(const RankRow& row) {
   std::vector<Share> kernels = row.kernels;
   trim(kernels, static_cast<std::size_t>(std::min(plan_.steps / kKiB, kMostKernels)), names_);
   Rank& rank = ranks_[row.device];
-  rank.changed = rank.changed || kernels != rank.kernels || row.step_marker != rank.step_marker;
+  rank.changed = rank.changed || kernels != rank.kernels || row.step_marker != rank.step_marker ||
+                 row.stacks != rank.stacks;
+  rank.stacks = row.stacks;
   rank.kernels = std::move(kernels);
   rank.step_marker = row.step_marker;
   rank.observed_from = row.observed_from;
@@ -66,9 +68,9 @@ void OpenRecording::store_ranks() {
   for (const auto& [device, rank] : ranks_)
     if (rank.changed)
       file_.database()
-          .prepare("REPLACE INTO STEPSCOPE_RANKS VALUES (?, ?, nullif(?, ''), ?, ?)")
+          .prepare("REPLACE INTO STEPSCOPE_RANKS VALUES (?, ?, nullif(?, ''), ?, ?, ?)")
           .run(device, rank.steps, valid_utf8(rank.step_marker), encode_shares(rank.kernels, name_to_file()),
-               to_ns(rank.observed_from));
+               to_ns(rank.observed_from), encode_stacks(rank.stacks, name_to_file()));
 }
 
 void OpenRecording::commit(std::span<const Fact> facts) {

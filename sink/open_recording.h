@@ -48,6 +48,7 @@ class OpenRecording {
     std::string step_marker;
     std::vector<Share> kernels;
     Time observed_from{};
+    StackShares stacks;
     bool changed = true;
   };
 

@@ -8,6 +8,7 @@
 #include "sink/tables/copies.h"
 #include "sink/tables/counters.h"
 #include "sink/tables/facts.h"
+#include "sink/tables/host_samples.h"
 #include "sink/tables/kernels.h"
 #include "sink/tables/nvtx.h"
 #include "sink/tables/overheads.h"
@@ -24,7 +25,7 @@ struct TableList {
 
 /// The one list of activity tables.
 using ActivityList = TableList<KernelRow, CopyRow, MemsetRow, GraphRow, CallRow, SyncRow, EventRow,
-                               OverheadRow, NvtxRow, CounterRow>;
+                               OverheadRow, NvtxRow, CounterRow, HostSampleRow>;
 using ActivityRow = ActivityList::AnyRow;
 
 }  // namespace stepscope::sink

@@ -33,11 +33,13 @@ class ThinnedSteps {
     const auto most_shares = static_cast<std::size_t>(max_bytes_ / 32 / kBytesOfShare);
     const auto most_collectives = static_cast<std::size_t>(max_bytes_ / 16 / kBytesOfCollective);
     std::int64_t written = 0;
-    if (step.shares.size() <= most_shares && step.collectives.size() <= most_collectives) {
+    if (step.shares.size() + step.stacks.size() <= most_shares &&
+        step.collectives.size() <= most_collectives) {
       written = store(std::nullopt, device, step);
     } else {
       Step smaller = step;
       keep_top_shares(smaller, most_shares / 2);
+      trim(smaller.stacks, kStacksOfThinnedStep, names_);
       smaller.collectives.resize(std::min(smaller.collectives.size(), most_collectives));
       written = store(std::nullopt, device, smaller);
     }
@@ -49,7 +51,8 @@ class ThinnedSteps {
 
  private:
   static constexpr std::int64_t kBytesBesidesLists = 180, kBytesOfShare = 24, kBytesOfCollective = 72;
-  static constexpr std::size_t kSharesOfThinnedStep = 16, kMostCollectiveKernels = 64;
+  static constexpr std::size_t kSharesOfThinnedStep = 16, kStacksOfThinnedStep = 8,
+                               kMostCollectiveKernels = 64;
   /// Slow steps are what a user comes looking for, so they stay apart this many times longer.
   static constexpr std::int64_t kSlowFineness = 16;
 
@@ -73,7 +76,7 @@ class ThinnedSteps {
   void thin() {
     std::int64_t whole_bytes = 0, last_old_id = 0;
     Statement newest_first = database_.prepare(
-        "SELECT id, length(shares) + length(collectives) + length(counters) "
+        "SELECT id, length(shares) + length(collectives) + length(counters) + length(stacks) "
         "FROM STEPSCOPE_STEPS ORDER BY id DESC");
     while (last_old_id == 0 && newest_first.next()) {
       const std::int64_t size = kBytesBesidesLists + newest_first.integer(1);
@@ -100,6 +103,7 @@ class ThinnedSteps {
     const auto finish = [&](StoredStep& sum) {
       if (!sum.step.slow) sum.step.collectives.clear();
       keep_top_shares(sum.step, kSharesOfThinnedStep);
+      trim(sum.step.stacks, kStacksOfThinnedStep, names_);
       bytes += store(sum.id, sum.device, sum.step);
     };
     const auto within_reach = [&](const Step& sum, const Step& later) {

@@ -29,6 +29,7 @@ class Writer {
   requires std::constructible_from<ActivityRow, const Row*>
   void add(const Row& row) { add_activity(&row); }
   void add(int device, const CounterSample& sample) { add(CounterRow{device, sample}); }
+  void add(const HostSample& sample) { add(HostSampleRow{sample}); }
 
   // Facts, which outlive the activity.
   void add(Fact fact);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/counters.h"
+#include "trace/host_sample.h"
 #include "trace/names.h"
 #include "trace/operator_range.h"
 #include "trace/time.h"
@@ -137,6 +138,10 @@ inline auto tie_break(const CounterSample& sample, const Names&) {
   return std::tuple(sample.counter, sample.end);
 }
 
+template <>
+inline constexpr RecordTraits kTraitsOf<HostSample>{.if_late = IfLate::keep};
+inline auto tie_break(const HostSample& sample, const Names&) { return sample.thread; }
+
 /// What was being recorded. A recording is at `gpu` until a CoverageChange says otherwise.
 enum class Coverage : std::uint8_t {
   nothing,  ///< Paused, stood down, or records were lost.
@@ -170,11 +175,12 @@ struct Activity {
   std::vector<CoverageChange> coverage;
   std::vector<OpElsewhere> elsewhere;
   std::vector<OperatorRange> operators;
+  std::vector<HostSample> samples;
 
   /// The one list of record kinds.
-  static constexpr std::tuple kLists{&Activity::ops,      &Activity::calls,    &Activity::ranges,
-                                     &Activity::counters, &Activity::coverage, &Activity::elsewhere,
-                                     &Activity::operators};
+  static constexpr std::tuple kLists{&Activity::ops,       &Activity::calls,    &Activity::ranges,
+                                     &Activity::counters,  &Activity::coverage, &Activity::elsewhere,
+                                     &Activity::operators, &Activity::samples};
 
   template <class Record>
   std::vector<Record>& list() {

@@ -51,6 +51,7 @@ void merge(Step& sum, const Step& later) {
   sum.idle += later.idle;
   sum.tallies += later.tallies;
   merge(sum.counters, later.counters);
+  merge(sum.stacks, later.stacks);
 
   std::vector<Share> both(sum.shares.size() + later.shares.size());
   std::ranges::merge(sum.shares, later.shares, both.begin(), in_share_order);

@@ -7,6 +7,7 @@
 #include "trace/counters.h"
 #include "trace/enum.h"
 #include "trace/names.h"
+#include "trace/stack_share.h"
 #include "trace/time.h"
 
 namespace stepscope {
@@ -240,6 +241,7 @@ struct Step {
   std::vector<Share> shares;            ///< By topic, then by name id; one entry for each pair.
   std::vector<Collective> collectives;  ///< By start. Empty once thinned; their time stays in `shares`.
   std::vector<CounterMean> counters;
+  StackShares stacks;
 
   Duration mean_length() const { return length / std::max<std::int64_t>(count, 1); }
   Duration time(Tally tally) const { return Duration{tallies[tally]}; }

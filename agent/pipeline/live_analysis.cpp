@@ -183,12 +183,12 @@ Losses LiveAnalysis::store_totals() {
   Losses losses;
   std::string ambiguity;
   for (auto& [id, rank] : ranks_) {
-    analysis::RankTotals totals = rank->analyzer.totals();
+    analysis::RankTotals totals = rank->analyzer.totals(stalls_.stall());
     losses += totals.losses;
     for (Warning& warning : totals.warnings)
       if (warning.is(WarningId::ambiguous_steps)) ambiguity = std::move(warning.message);
-    writer_.add(
-        sink::RankRow{id, std::move(totals.step_marker), std::move(totals.kernels), totals.observed_from});
+    writer_.add(sink::RankRow{id, std::move(totals.step_marker), std::move(totals.kernels),
+                              totals.observed_from, std::move(totals.stacks)});
   }
   // Stored steps do not show how they were chosen. A later loop can settle the doubt.
   if (std::exchange(ambiguous_, !ambiguity.empty()) || ambiguous_)

@@ -59,7 +59,10 @@ void Status::store_totals(Time now) {
 }
 
 void Status::commit(Time now, std::int64_t collector_bytes) {
+  const bool was_stalled = status_.stall.has_value();
   refresh(now, collector_bytes);
+  // The totals say where a stalled job stands, and it may be killed at any moment.
+  if (status_.stall.has_value() != was_stalled) analysis_losses_ = analysis_.store_totals();
   if (now >= next_totals_) {
     next_totals_ = now + totals_period(status_.cost.elapsed);
     store_totals(now);

@@ -13,6 +13,8 @@ struct AnalysisOptions {
   std::string step_range;
   /// Kernels whose names hold one of these, in any case, are communication too.
   std::vector<std::string> communication_patterns;
+  /// Files whose paths hold one of these are the user's own, wherever they are installed.
+  std::vector<std::string> user_code;
   /// Only steps that lie within this part of the rank's own clock are kept.
   Interval part = kAllTime;
   EfficiencyOptions efficiency;

@@ -14,7 +14,7 @@ namespace {
 
 std::size_t bytes_of(const Step& step) {
   return sizeof step + step.shares.size() * sizeof(Share) + step.collectives.size() * sizeof(Collective) +
-         step.counters.size() * sizeof(CounterMean);
+         step.counters.size() * sizeof(CounterMean) + step.stacks.size() * sizeof(StackShare);
 }
 
 /// The median length, with a thinned entry standing for each of its steps.
@@ -213,6 +213,8 @@ void summarize_rank(RankResult& rank, RankTotals& totals, const AnalysisOptions&
     for (const Step& step : rank.steps) merge(all, step);
   rank.kernels = list_kernels(all.shares, *rank.names, options);
   rank.limits = std::move(totals.limits);
+  rank.stacks = std::move(totals.stacks);
+  rank.user_code = options.user_code;
   rank.step_marker = totals.step_marker;
   name_step_marker(rank);
 }

@@ -11,6 +11,7 @@
 #include "analysis/model/ledger.h"
 #include "analysis/model/ranks_result.h"
 #include "analysis/model/savings.h"
+#include "analysis/model/site.h"
 #include "trace/info.h"
 #include "trace/step.h"
 
@@ -37,6 +38,7 @@ struct Finding {
   /// The finding that counts the same time and tells more of it. Views for people show the two as one.
   std::optional<FindingId> overlaps;
   std::vector<FindingId> replaces;  ///< Findings that this one explains, and that the verdict then drops.
+  std::vector<Site> sites;          ///< The one to change first comes first.
   /// For a finding inside busy time: its remedy, the rates that its gain assumes, and how rough that is.
   KernelFix fix = KernelFix::none;
   std::string assumption;
@@ -85,7 +87,8 @@ struct RankTotals {
   Interval recorded{kMaxTime, kMinTime};  ///< From the first call or op to the last.
   Time observed_from{};                   ///< Later than 0 if the recording was put off.
   std::int64_t unread_steps =
-      0;  ///< Those that a live view leaves out. They are taken to be like the others.
+      0;               ///< Those that a live view leaves out. They are taken to be like the others.
+  StackShares stacks;  ///< Of start-up, and of a stall that has not ended.
   Losses losses;
   std::vector<Warning> warnings;
 };
@@ -105,6 +108,8 @@ struct RankResult {
   Ledger ledger;
   std::vector<KernelTotal> kernels;  ///< Most work first.
   KernelLimits limits;
+  StackShares stacks;                  ///< Of start-up, and of a stall that has not ended.
+  std::vector<std::string> user_code;  ///< From the options.
   RankVerdict verdict;
   std::vector<Warning> warnings;
 };

@@ -55,6 +55,8 @@ void reweigh(Step& sum, double weight) {
     share.count = weighted(share.count);
     share.time = Duration{weighted(share.time.count())};
   }
+  // The number of samples is evidence, and stays as it is.
+  for (StackShare& share : sum.stacks) share.time = Duration{weighted(share.time.count())};
 }
 
 /// The stratum whose traced steps are most like the steps of one that has none.

@@ -19,7 +19,8 @@
   PASS(measure_operators)           \
   PASS(measure_copies)              \
   PASS(measure_collectives)         \
-  PASS(measure_ranges)
+  PASS(measure_ranges)              \
+  PASS(measure_stacks)
 
 namespace stepscope::analysis {
 

@@ -15,6 +15,7 @@ RULE(allocator_stall, RankFacts, steps)
 RULE(slow_steps, RankFacts, steps)
 RULE(pauses, RankFacts, steps)
 RULE(drift, RankFacts, steps)
+RULE(slow_startup, RankFacts, steps)
 RULE(idle_gaps, RankFacts, steps)
 RULE(queued_gaps, RankFacts, kernels)
 

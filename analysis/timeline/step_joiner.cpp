@@ -145,7 +145,9 @@ bool StepJoiner::batch_follows() const {
 void StepJoiner::commit() {
   backlog_.work.erase(backlog_.work.begin(), backlog_.work.begin() + static_cast<std::ptrdiff_t>(next_op_));
   next_op_ = 0;
-  backlog_.others.forget_before(position_.value_or(kMinTime));
+  // A blocking call ends one step and leaves the GPU idle in the next, which needs the samples inside it.
+  const Time open_span = backlog_.spans.empty() ? kMaxTime : backlog_.spans.front().when.start;
+  backlog_.others.forget_before(std::min(position_.value_or(kMinTime), open_span));
   range_index_.clear();
   indexed_ = false;
 }

@@ -16,6 +16,7 @@ void add_to_blocks(std::deque<Step>& blocks, const Step& step) {
   if (blocks.empty() || step.end - blocks.back().start > kBlock) blocks.push_back({.count = 0});
   merge(blocks.back(), step);
   blocks.back().shares.clear();
+  blocks.back().stacks.clear();
   while (blocks.size() > kFewest && step.end - blocks.front().end > kRecent) blocks.pop_front();
 }
 

@@ -12,6 +12,7 @@
 #include "report/page/frame.h"
 #include "report/page/job_data.h"
 #include "report/page/page.h"
+#include "report/sites_view.h"
 #include "report/verdict_text.h"
 
 namespace stepscope::report {
@@ -35,6 +36,7 @@ void write_verdict(JsonWriter& json, const analysis::Verdict& verdict, bool stal
     json.field("cost_per_day", finding.cost_per_day);
     json.field("evidence", embeddable(finding.evidence, kSentenceBytes));
     json.field("remedy", embeddable(finding.remedy, kSentenceBytes));
+    write_sites(json, "sites", finding.sites);
   });
   json.values("ruled_out", verdict.ruled_out);
   json.values("not_measured", verdict.not_measured);
@@ -114,6 +116,7 @@ void write_rank(JsonWriter& json, const analysis::RankResult& rank) {
   });
   write_step_bars(json, rank);
   write_kernels(json, rank);
+  write_idle_flame(json, rank);
 }
 
 void write_peers(JsonWriter& json, const analysis::JobResult& job) {

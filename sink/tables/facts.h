@@ -50,6 +50,7 @@ struct RankRow {
   std::string step_marker;
   std::vector<Share> kernels;  ///< Of the whole run so far.
   Time observed_from{};        ///< Later than 0 if the recording was put off.
+  StackShares stacks;          ///< Of start-up, and of a stall that has not ended.
 };
 
 /// Who is recording.

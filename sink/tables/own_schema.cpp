@@ -18,7 +18,8 @@ CREATE TABLE STEPSCOPE_COMMUNICATORS (communicator INTEGER, enqueued INTEGER, la
 CREATE TABLE STEPSCOPE_COVERAGE (start INTEGER PRIMARY KEY, coverage TEXT NOT NULL);
 CREATE TABLE STEPSCOPE_GAPS (start INTEGER NOT NULL, end INTEGER NOT NULL);
 CREATE TABLE STEPSCOPE_RANKS (
-  device INTEGER PRIMARY KEY, steps INTEGER, step_marker TEXT, kernels TEXT, observed_from INTEGER);
+  device INTEGER PRIMARY KEY, steps INTEGER, step_marker TEXT, kernels TEXT, observed_from INTEGER,
+  stacks TEXT);
 CREATE TABLE STEPSCOPE_ENUMS (kind TEXT NOT NULL, id INTEGER NOT NULL, name TEXT NOT NULL);
 )";
 
@@ -47,6 +48,13 @@ CREATE VIEW STEPSCOPE_STEP_COUNTERS AS SELECT
 FROM STEPSCOPE_STEPS s, json_each(s.counters) j
 LEFT JOIN STEPSCOPE_ENUMS counter ON counter.kind = 'counter' AND counter.id = json_extract(j.value, '$[0]');
 
+CREATE VIEW STEPSCOPE_STEP_STACKS AS SELECT
+  s.id AS step_id, s.device, s.step, occasion.name AS occasion, json_extract(j.value, '$[1]') AS stack,
+  reason.name AS reason, json_extract(j.value, '$[4]') AS samples, json_extract(j.value, '$[5]') AS time_ns
+FROM STEPSCOPE_STEPS s, json_each(s.stacks) j
+LEFT JOIN STEPSCOPE_ENUMS occasion ON occasion.kind = 'occasion' AND occasion.id = json_extract(j.value, '$[0]')
+LEFT JOIN STEPSCOPE_ENUMS reason ON reason.kind = 'reason' AND reason.id = json_extract(j.value, '$[2]');
+
 CREATE VIEW STEPSCOPE_KERNELS AS SELECT
   r.device, named.value AS name, json_extract(j.value, '$[2]') AS launches,
   json_extract(j.value, '$[3]') AS work_ns
@@ -73,6 +81,8 @@ void create_own_tables(const Database& database) {
   database.prepare("INSERT INTO STEPSCOPE_META VALUES ('format_version', ?)").run(kFormatVersion);
   list_enum<Topic>(database, "topic");
   list_enum<Counter>(database, "counter");
+  list_enum<Occasion>(database, "occasion");
+  list_enum<HostReason>(database, "reason");
 }
 
 }  // namespace stepscope::sink

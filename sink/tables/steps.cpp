@@ -30,7 +30,7 @@ const std::vector<Column>& columns() {
     for (const IdleCause cause : all_of<IdleCause>())
       list->push_back({sformat("idle_{}_ns", name_of(cause))});
     for (const Tally tally : all_of<Tally>()) list->push_back({std::string(name_of(tally))});
-    add("TEXT", {"shares", "collectives", "counters"});
+    add("TEXT", {"shares", "collectives", "counters", "stacks"});
     return list;
   }();
   return *all;
@@ -150,13 +150,21 @@ std::string encode_shares(const std::vector<Share>& shares, const NameToFile& to
   return list.finish();
 }
 
+std::string encode_stacks(const StackShares& stacks, const NameToFile& to_file) {
+  ListWriter list;
+  for (const StackShare& each : stacks)
+    list.add(static_cast<int>(each.occasion), to_file(each.stack), static_cast<int>(each.reason),
+             each.workers, each.samples, each.time.count());
+  return list.finish();
+}
+
 StepEncoder::StepEncoder(const Database& database, NameToFile to_file)
     : insert_(database.prepare("REPLACE INTO STEPSCOPE_STEPS VALUES " + placeholders(columns().size()))),
       to_file_(std::move(to_file)) {}
 
 std::int64_t StepEncoder::store(std::optional<std::int64_t> id, int device, const Step& step) {
   const std::array lists{encode_shares(step.shares, to_file_), encode_collectives(step, to_file_),
-                         encode_counters(step.counters)};
+                         encode_counters(step.counters), encode_stacks(step.stacks, to_file_)};
   int column = 0;
   const auto put = [&](const auto&... values) { (insert_.bind(++column, values), ...); };
   const auto put_measured = [&](std::int64_t amount) {
@@ -169,16 +177,18 @@ std::int64_t StepEncoder::store(std::optional<std::int64_t> id, int device, cons
   for (const Duration time : step.budget.values) put_measured(time.count());
   for (const Duration time : step.idle.values) put_measured(time.count());
   for (const std::int64_t amount : step.tallies.values) put_measured(amount);
-  put(lists[0], lists[1], lists[2]);
+  put(lists[0], lists[1], lists[2], lists[3]);
   insert_.next();
-  return std::ssize(lists[0]) + std::ssize(lists[1]) + std::ssize(lists[2]);
+  return std::ssize(lists[0]) + std::ssize(lists[1]) + std::ssize(lists[2]) + std::ssize(lists[3]);
 }
 
 StepDecoder::StepDecoder(const Database& database, NameFromFile from_file)
     : database_(database),
       from_file_(std::move(from_file)),
       topics_(enum_of_file<Topic>(database, "topic")),
-      counters_(enum_of_file<Counter>(database, "counter")) {}
+      counters_(enum_of_file<Counter>(database, "counter")),
+      occasions_(enum_of_file<Occasion>(database, "occasion")),
+      reasons_(enum_of_file<HostReason>(database, "reason")) {}
 
 void StepDecoder::read(std::string_view tail, const std::function<void(StoredStep&)>& each) const {
   std::vector<std::string_view> wanted;
@@ -207,6 +217,7 @@ void StepDecoder::read(std::string_view tail, const std::function<void(StoredSte
     step.shares = decode_shares(text());
     step.collectives = decode_collectives(text(), step.start);
     step.counters = decode_counters(text());
+    step.stacks = decode_stacks(text());
     each(stored);
   }
 }
@@ -220,6 +231,20 @@ std::vector<Share> StepDecoder::decode_shares(std::string_view json) const {
     if (topics_[topic]) shares.push_back({*topics_[topic], from_file_(name), count, Duration{time}});
   normalize(shares);
   return shares;
+}
+
+StackShares StepDecoder::decode_stacks(std::string_view json) const {
+  ListReader list(json);
+  StackShares stacks;
+  std::uint8_t occasion = 0, reason = 0;
+  std::uint16_t workers = 0;
+  for (std::int64_t stack = 0, samples = 0, time = 0;
+       list.next(occasion, stack, reason, workers, samples, time);)
+    if (occasions_[occasion] && samples > 0 && time >= 0)
+      stacks.push_back({from_file_(stack), *occasions_[occasion],
+                        reasons_[reason].value_or(HostReason::unknown), workers, samples, Duration{time}});
+  normalize(stacks);
+  return stacks;
 }
 
 std::vector<Collective> StepDecoder::decode_collectives(std::string_view json, Time step_start) const {

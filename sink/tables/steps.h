@@ -23,6 +23,8 @@ using NameFromFile = std::function<NameId(std::int64_t)>;
 
 /// As JSON: [[topic, name, count, time], ...].
 std::string encode_shares(const std::vector<Share>& shares, const NameToFile& to_file);
+/// As JSON: [[occasion, stack, reason, workers, samples, time], ...].
+std::string encode_stacks(const StackShares& stacks, const NameToFile& to_file);
 
 class StepEncoder {
  public:
@@ -51,6 +53,7 @@ class StepDecoder {
   void read(std::string_view tail, const std::function<void(StoredStep&)>& each) const;
 
   std::vector<Share> decode_shares(std::string_view json) const;
+  StackShares decode_stacks(std::string_view json) const;
 
  private:
   std::vector<Collective> decode_collectives(std::string_view json, Time step_start) const;
@@ -61,6 +64,8 @@ class StepDecoder {
   /// By the ids that this file gives them.
   std::vector<std::optional<Topic>> topics_;
   std::vector<std::optional<Counter>> counters_;
+  std::vector<std::optional<Occasion>> occasions_;
+  std::vector<std::optional<HostReason>> reasons_;
 };
 
 }  // namespace stepscope::sink

@@ -6,6 +6,7 @@
 
 #include "sink/sqlite/database.h"
 #include "trace/names.h"
+#include "trace/stack.h"
 #include "trace/text.h"
 
 namespace stepscope::sink {
@@ -44,6 +45,10 @@ class StringTable {
   std::int64_t store(NameId name) {
     constexpr std::int64_t kRowBytes = 16;
     const std::int64_t size = std::ssize(names_[name]) + kRowBytes;
+    // A frame is of no use without its callers, and stacks must leave room for the names of kernels.
+    const std::optional<StackNode> frame = node_of(names_, name);
+    if (frame && (id(frame->caller) != frame->caller || bytes_ + size > max_bytes_ / 2))
+      return id(Names::kOverflow);
     if (name > Names::kOverflow && bytes_ + size > max_bytes_) return id(Names::kOverflow);
     insert_.run(name, valid_utf8(names_[name]));
     if (name >= stored_.size()) stored_.resize(names_.size());

@@ -5,6 +5,7 @@
 #include "source/input/snapshot.h"
 #include "source/nsys/nsys.h"
 #include "source/own/recording.h"
+#include "source/own/stacks.h"
 #include "source/torch/reader.h"
 #include "trace/text.h"
 
@@ -32,6 +33,7 @@ std::vector<Warning> read_recording(const Database& database, Trace& trace, cons
   if (summarized && !options.need_activity) return check_recording(database, std::nullopt);
   const RowCounts rows = read_nsys_activity(database, trace, options);
   read_gpu_metrics(database, trace);
+  read_host_samples(database, trace);
   return check_recording(database, rows);
 }
 

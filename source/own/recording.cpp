@@ -2,31 +2,17 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "sink/tables/schema.h"
 #include "sink/tables/steps.h"
 #include "source/nsys/nsys.h"
+#include "source/own/stacks.h"
 #include "trace/plausible.h"
 #include "trace/sort.h"
 #include "trace/text.h"
 
 namespace stepscope::source {
 namespace {
-
-/// Looks names up as they are met: steps mention few of them.
-sink::NameFromFile name_reader(const sink::Database& database, Names& names) {
-  struct Cache {
-    sink::Statement lookup;
-    std::unordered_map<std::int64_t, NameId> known;
-  };
-  auto cache = std::make_shared<Cache>(Cache{database.prepare("SELECT value FROM StringIds WHERE id = ?")});
-  return [cache, &names](std::int64_t id) {
-    const auto [entry, is_new] = cache->known.try_emplace(id, Names::kOverflow);
-    if (is_new && cache->lookup.with(id).next()) entry->second = names.intern(cache->lookup.text(0));
-    return entry->second;
-  };
-}
 
 OwnMeta checked_meta(const sink::Database& database) {
   OwnMeta meta = read_own_meta(database);
@@ -187,12 +173,14 @@ void read_own_tables(const sink::Database& database, Trace& trace) {
 }
 
 StoredTotals read_stored_totals(const sink::Database& database, int device, Names& names) {
-  sink::Statement row = database.select("STEPSCOPE_RANKS", {"step_marker", "kernels", "observed_from"},
-                                        sformat("WHERE device = {}", device));
+  sink::Statement row =
+      database.select("STEPSCOPE_RANKS", {"step_marker", "kernels", "observed_from", "stacks"},
+                      sformat("WHERE device = {}", device));
   if (!row.next()) return {};
-  return {std::string(row.text(0)),
-          sink::StepDecoder(database, name_reader(database, names)).decode_shares(row.text(1)),
-          at_ns(std::clamp<std::int64_t>(row.integer(2), 0, to_ns(kMaxTime)))};
+  const sink::StepDecoder decoder(database, name_reader(database, names));
+  return {std::string(row.text(0)), decoder.decode_shares(row.text(1)),
+          at_ns(std::clamp<std::int64_t>(row.integer(2), 0, to_ns(kMaxTime))),
+          decoder.decode_stacks(row.text(3))};
 }
 
 std::vector<Step> read_step_sums(const sink::Database& database, int device) {

@@ -36,6 +36,7 @@ struct StoredTotals {
   std::string step_marker;
   std::vector<Share> kernels;  ///< Of the whole run.
   Time observed_from{};
+  StackShares stacks;
 };
 StoredTotals read_stored_totals(const sink::Database& database, int device, Names& names);
 

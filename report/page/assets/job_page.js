@@ -21,6 +21,7 @@ function showJob() {
       timeline?.node,
       stepsSection(rank),
       peers,
+      idleFlameSection(rank),
       flameSection(rank),
       kernelsSection(rank),
       countersSection(rank),
