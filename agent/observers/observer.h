@@ -36,7 +36,10 @@ class Observer {
 std::unique_ptr<Observer> make_baseline_observer(const ObserverContext& context);
 /// Keeps a file of the rank's metrics in Settings::prometheus_dir, and removes it when the job ends.
 std::unique_ptr<Observer> make_prometheus_observer(const ObserverContext& context);
+/// Keeps the figures that the job itself can ask for. See latest.h.
+std::unique_ptr<Observer> make_latest_observer(const ObserverContext& context);
 
-inline constexpr std::array kObserverFactories{make_baseline_observer, make_prometheus_observer};
+inline constexpr std::array kObserverFactories{make_baseline_observer, make_prometheus_observer,
+                                               make_latest_observer};
 
 }  // namespace stepscope::agent

@@ -1,3 +1,4 @@
+#include "analysis/model/job_steps.h"
 #include "report/csv.h"
 #include "report/export/export.h"
 #include "trace/text.h"
@@ -13,6 +14,7 @@ void write_headings(CsvWriter& csv) {
   for (const IdleCause cause : all_of<IdleCause>()) csv.value(sformat("idle_{}_ms", name_of(cause)));
   for (const Counter counter : all_of<Counter>())
     if (from_device(counter)) csv.value(name_of(counter));
+  for (const char* heading : {"job_step", "unix_ns", "tokens"}) csv.value(heading);
   csv.end_row();
 }
 
@@ -34,6 +36,10 @@ void write_step(CsvWriter& csv, const analysis::RankResult& rank, const Step& st
   for (const Duration cause : step.idle.values) csv.value(mean(cause));
   for (const Counter counter : all_of<Counter>())
     if (from_device(counter)) csv.value(mean_of(step.counters, counter));
+  csv.value(step.job_step);
+  csv.value(analysis::unix_ns(rank.info, step));
+  const std::optional<std::int64_t> tokens = analysis::tokens_of(step);
+  csv.value(tokens ? std::optional(*tokens / step.count) : std::nullopt);
   csv.end_row();
 }
 

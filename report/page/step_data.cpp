@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/model/job_steps.h"
 #include "report/page/job_data.h"
 #include "report/step_parts.h"
 
@@ -102,6 +103,8 @@ void write_mean_parts(JsonWriter& json, const Step& steps) {
 void write_step_bars(JsonWriter& json, const analysis::RankResult& rank) {
   json.objects("bars", bars_of(rank.steps), [&](const Bar& bar) {
     json.field("index", bar.first->index);
+    json.field("job_step", bar.first->job_step);
+    json.field("unix_ns", analysis::unix_ns(rank.info, *bar.first));
     json.field("count", bar.count);
     json.field("start_ms", bar.first->start - rank.steps.front().start);
     json.field("step_ms", bar.length / bar.count);

@@ -156,7 +156,10 @@ class CounterCollector final : public Collector {
   }
 
   void deliver(int index, std::vector<CounterSample>& samples) {
-    for (const CounterSample& sample : samples) {
+    // The heap keeps what we have freed, so our peak is what we may add to the process's memory.
+    own_mib_ = std::max(own_mib_, static_cast<float>(router_.own_memory_bytes()) / (1 << 20));
+    for (CounterSample& sample : samples) {
+      if (sample.counter == Counter::host_memory_mib) sample.value = std::max(sample.value - own_mib_, 0.F);
       if (sample.counter == Counter::utilization) devices_.at(index).utilization = sample;
       if (sample.start < complete_until_) continue;
       router_.store(index, sample);
@@ -180,6 +183,7 @@ class CounterCollector final : public Collector {
   std::optional<HelperThread> helper_;
   std::chrono::steady_clock::time_point asked_;
   Time now_ = kMinTime, due_ = kMinTime, complete_until_ = kMinTime;
+  float own_mib_ = 0;
   bool paused_ = false;
 };
 

@@ -59,6 +59,7 @@ class DriverSources {
     readers_.clear();
     try {
       readers_.push_back(open_nvml(uuid_));
+      readers_.push_back(open_host_memory());
       if (source_ != CounterSource::basic) readers_.push_back(open_profiling());
     } catch (const CountersUnavailable& failure) {
       warnings.push_back(no_counters(failure.what()));

@@ -45,6 +45,8 @@ class CounterReader {
 
 /// What nvidia-smi shows: utilization, clocks, power, memory and throttle reasons.
 std::unique_ptr<CounterReader> open_nvml(std::string_view uuid);
+/// The host's memory, which is the same for each of the process's devices.
+std::unique_ptr<CounterReader> open_host_memory();
 /// GPU performance monitoring (GPM). Null on a GPU that lacks it, as those before Hopper do.
 std::unique_ptr<CounterReader> open_gpm(std::string_view uuid);
 /// DCGM's profiling fields, from the host engine on this machine. `epoch_ns` is the Unix time of Time{}.

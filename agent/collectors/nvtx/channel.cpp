@@ -8,7 +8,7 @@
 namespace stepscope::agent {
 namespace {
 
-/// About 36,000 ranges. Each thread that has sent one keeps a page until it ends.
+/// About 34,000 ranges. Each thread that has sent one keeps a page until it ends.
 constexpr std::size_t kPages = 1024;
 /// The reader is woken early enough to empty the pool long before it is full.
 constexpr std::size_t kPagesPerWakeup = kPages / 8;

@@ -69,10 +69,11 @@ class NvtxCollector final : public Collector {
     if (stored || event.type == sink::NvtxType::thread_name) router_.store(row_of(event, *when, label));
     if (!is_range(event) || (!stored && !router_.may_be_a_step(label))) return;
     const NameId family = router_.name_table().label(range_family(valid_utf8(label)));
-    if (CallHistory* history = router_.call_history()) history->add({when->end, family});
+    const StepMark mark = step_mark(label, event.payload);
+    if (CallHistory* history = router_.call_history()) history->add({when->end, family, mark});
     if (stored)
       router_.analyse(Range{when->start, when->end, event.thread, family, event.nccl.communicator,
-                            static_cast<std::uint64_t>(std::max<std::int64_t>(event.nccl.bytes, 0))});
+                            static_cast<std::uint64_t>(std::max<std::int64_t>(event.nccl.bytes, 0)), mark});
   }
 
   void count_collective(const NvtxEvent& event) {
@@ -114,6 +115,7 @@ class NvtxCollector final : public Collector {
       row.range_id = event.range_id;
     }
     if (event.category != 0) row.category = event.category;
+    if (event.payload >= 0) row.payload = event.payload;
     if (event.has_color) row.color = event.color;
     if (const NameId id = event.registered != nullptr ? router_.name_table().label(label) : kNoName;
         id > Names::kOverflow) {

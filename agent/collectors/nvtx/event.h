@@ -7,6 +7,7 @@
 #include <string>
 
 #include "sink/rows.h"
+#include "trace/step_mark.h"
 
 namespace stepscope::agent {
 
@@ -26,6 +27,7 @@ struct NcclFields {
 struct NvtxEvent {
   std::uint64_t start = 0, end = 0;  ///< CUPTI's timestamps; `start` is 0 if it came before the agent.
   std::uint64_t range_id = 0;
+  std::int64_t payload = kNoNumber;        ///< If it is an integer, and not negative.
   const NvtxString* domain = nullptr;      ///< Null is the default domain.
   const NvtxString* registered = nullptr;  ///< The label, unless that travels as text.
   NcclFields nccl;

@@ -9,12 +9,14 @@
 #include <unistd.h>
 
 #include <bit>
+#include <charconv>
 #include <cstring>
 #include <memory>
 #include <utility>
 
 #include "agent/collectors/nvtx/channel.h"
 #include "agent/collectors/nvtx/open_ranges.h"
+#include "agent/observers/latest.h"
 
 #define NVTX_EXT_TYPES_GUARD
 #include <nvtx3/nvtxDetail/nvtxExtTypes.h>
@@ -25,11 +27,14 @@ namespace {
 using Domain = const NvtxString*;
 using Attributes = const nvtxEventAttributes_t*;
 
+const NvtxString kOwnDomain{"stepscope"};
+
 std::uint32_t system_thread_id() { return static_cast<std::uint32_t>(syscall(SYS_gettid)); }
 
 struct ThreadState {
   std::uint32_t id = system_thread_id();
   RangeStack stack;
+  OpenRange step;  ///< Of the Python package. Its label is empty between steps.
   NvtxChannel::Sender sender;
 };
 
@@ -115,11 +120,29 @@ void describe(OpenRange& range, Payloads payloads) {
     read_nccl_payloads({payloads.first, payloads.count}, range.event.nccl);
 }
 
+std::int64_t integer_payload(const nvtxEventAttributes_t& attributes) {
+  switch (attributes.payloadType) {
+    case NVTX_PAYLOAD_TYPE_UNSIGNED_INT64:
+    case NVTX_PAYLOAD_TYPE_INT64: return attributes.payload.llValue;
+    case NVTX_PAYLOAD_TYPE_UNSIGNED_INT32: return attributes.payload.uiValue;
+    case NVTX_PAYLOAD_TYPE_INT32: return attributes.payload.iValue;
+    default: return kNoNumber;
+  }
+}
+
+void describe(OpenRange& range, StepMark mark) {
+  range.event.payload = mark.tokens;
+  range.label = kMarkedStep;
+  std::array<char, 24> text{' '};
+  if (mark.job_step()) range.label.append(text.data(), std::to_chars(&text[1], text.end(), mark.number).ptr);
+}
+
 void describe(OpenRange& range, Attributes attributes) {
   if (attributes == nullptr) return;
   range.event.category = attributes->category;
   range.event.has_color = attributes->colorType == NVTX_COLOR_ARGB;
   range.event.color = attributes->color;
+  range.event.payload = integer_payload(*attributes);
   if (attributes->messageType == NVTX_MESSAGE_TYPE_ASCII) copy_text(range.label, attributes->message.ascii);
   if (attributes->messageType == NVTX_MESSAGE_TYPE_UNICODE)
     copy_text(range.label, attributes->message.unicode);
@@ -195,6 +218,24 @@ const NvtxString* register_string(Domain, const Char* text) {
   return register_nvtx_string(copy);
 }
 
+// The Python package's marks have a domain of their own, so that they never pop one of the job's ranges.
+
+void end_step(Domain) {
+  ThreadState& thread = this_thread();
+  if (!thread.step.label.empty()) finish(thread.step, thread);
+  thread.step.label.clear();
+}
+
+void begin_step(Domain domain, std::int64_t number, std::int64_t tokens) {
+  end_step(domain);
+  ThreadState& thread = this_thread();
+  begin(thread.step, sink::NvtxType::push_pop, thread.id, domain, StepMark{number, tokens});
+}
+
+int read_latest(char* text, std::size_t room) noexcept {
+  return NvtxChannel::current() != nullptr ? copy_latest_figures(text, room) : 0;
+}
+
 /// The forms in which NVTX calls a function that takes a domain first. Running out of memory may cost us a
 /// range, but must not reach the job. Flattening saves a fifth of a push and pop.
 template <auto function>
@@ -210,6 +251,7 @@ struct Hook<function> {
     }
   }
   static Result in_default_domain(Rest... rest) noexcept { return whole(nullptr, rest...); }
+  static Result in_own_domain(Rest... rest) noexcept { return whole(&kOwnDomain, rest...); }
 };
 
 template <auto function>
@@ -231,6 +273,16 @@ class FunctionTable {
   NvtxFunctionTable slots_ = nullptr;
   unsigned size_ = 0;
 };
+
+/// python/stepscope/_agent.py asks for these, in this order. A later release may only append to them.
+void install_package_hooks(const nvtxExtModuleSegment_t& segment) {
+  const auto slot = [](auto* function) { return reinterpret_cast<std::intptr_t>(function); };
+  const std::array functions{slot(Hook<begin_step>::in_own_domain), slot(Hook<end_step>::in_own_domain),
+                             slot(Hook<push<const char*>>::in_own_domain), slot(Hook<pop>::in_own_domain),
+                             slot(read_latest)};
+  std::copy_n(functions.begin(), std::min(functions.size(), segment.slotCount), segment.functionSlots);
+  want_latest_figures();
+}
 
 }  // namespace
 
@@ -268,8 +320,10 @@ bool install_nvtx_hooks(NvtxExportTables tables) noexcept {
 }
 
 bool install_nvtx_extension_hooks(NvtxExtension& extension) noexcept {
-  constexpr int kPayloadModule = 2;
+  constexpr int kPayloadModule = 2, kPackageModule = 0x5353;
   constexpr std::size_t kPushSlot = 3, kPopSlot = 4;
+  if (extension.moduleId == kPackageModule && extension.segmentsCount > 0)
+    install_package_hooks(extension.segments[0]);
   // Refusing a module that we have no use for would unload the library under the others.
   if (extension.moduleId != kPayloadModule || extension.segmentsCount == 0) return true;
   const nvtxExtModuleSegment_t& segment = extension.segments[0];

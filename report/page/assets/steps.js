@@ -2,6 +2,13 @@
 
 const STEP_CHART = { height: 210, left: 56, top: 20, bottom: 188, widestStep: 190 };
 
+/** The job's own number for the bar's first step. Where it numbers only some steps, the others get none. */
+const stepNumber = (rank, bar) => (hasJobSteps(rank) ? bar.job_step : bar.index);
+const hasJobSteps = (rank) => rank.bars.some((bar) => bar.job_step != null);
+
+const wallTimeText = (unixNs) =>
+  new Date(unixNs / 1e6).toLocaleString("sv-SE", { timeZoneName: "short" }); // 2026-03-01 14:00:05 CET
+
 /** Places the bars side by side, each as wide as the steps in it. Returns {bar, x, width} for each. */
 function placeBars(bars, left, room, widestStep = Infinity) {
   const unit = Math.min(room / sum(bars.map((bar) => bar.count)), widestStep);
@@ -51,7 +58,7 @@ function paintSteps(pen, width, rank, placed) {
   let free = 0;
   for (const place of placed) {
     paintStepBar(pen, place, heightOf);
-    const text = rank.step_ms == null ? timeText(place.bar.start_ms) : numberText(place.bar.index);
+    const text = rank.step_ms == null ? timeText(place.bar.start_ms) : numberText(stepNumber(rank, place.bar));
     const [middle, half] = [place.x + place.width / 2, pen.measureText(text).width / 2];
     if (middle - half < free || middle + half > width) continue;
     caption(pen, text, middle, bottom + 13, "center");
@@ -59,11 +66,9 @@ function paintSteps(pen, width, rank, placed) {
   }
 }
 
-function stepFacts(bar, looping) {
-  const steps =
-    bar.count > 1
-      ? `${countText(bar.count, "step")} from step ${numberText(bar.index)}`
-      : `Step ${numberText(bar.index)}`;
+function stepFacts(rank, bar, looping) {
+  const number = numberText(stepNumber(rank, bar));
+  const steps = bar.count > 1 ? `${countText(bar.count, "step")} from step ${number}` : `Step ${number}`;
   const note = bar.warmup
     ? " (warm-up)"
     : bar.slow
@@ -81,6 +86,7 @@ function stepFacts(bar, looping) {
         timeText(ms),
       ]),
       ["Starts at", timeText(bar.start_ms)],
+      bar.unix_ns != null && ["Wall clock", wallTimeText(bar.unix_ns)],
     ],
   ];
 }
@@ -95,7 +101,7 @@ function stepsSection(rank) {
   };
   const hover = tooltip.on(({ offsetX }) => {
     const place = placed.find(({ x, width }) => offsetX >= x && offsetX < x + width);
-    return place && stepFacts(place.bar, looping);
+    return place && stepFacts(rank, place.bar, looping);
   });
   const legend = partsLegend(
     rank.bars.flatMap((bar) => visibleParts(bar.parts_ms ?? {}).map(([name]) => name)),
@@ -107,6 +113,7 @@ function stepsSection(rank) {
     looping
       ? "Each step of the run, by where its time went."
       : "No loop was found, so these are slices of time.",
+    hasJobSteps(rank) && "The numbers are the job's own.",
     rank.bars.some((bar) => bar.count > 1) && "A bar is the mean of neighbouring steps.",
     rank.warmup_steps > 0 && "Warm-up is pale.",
   ];
