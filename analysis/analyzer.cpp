@@ -39,9 +39,10 @@ void strip_to_host(Step& step) {
             .source = step.source,
             .measured = false,
             .warmup = step.warmup,
-            .slow = step.slow};
+            .slow = step.slow,
+            .job_step = step.job_step};
   for (const Tally tally : {Tally::launches, Tally::graph_launches, Tally::host_wait_ns,
-                            Tally::host_launch_ns, Tally::host_silent_ns})
+                            Tally::host_launch_ns, Tally::host_silent_ns, Tally::tokens})
     seen.tallies[tally] = step.tallies[tally];
   step = std::move(seen);
 }

@@ -1,6 +1,7 @@
 #include "report/verdict_json.h"
 
 #include "analysis/model/breakdown.h"
+#include "analysis/model/job_steps.h"
 #include "analysis/ranks/hangs.h"
 #include "analysis/rules/bars.h"
 #include "report/job_identity.h"
@@ -23,9 +24,12 @@ void write_times(JsonWriter& json, std::string_view name, const PerEnum<E, Durat
   });
 }
 
-void write_step(JsonWriter& json, const Step& step) {
+void write_step(JsonWriter& json, const RankInfo& rank, const Step& step) {
   json.field("index", step.index);
   json.field("count", step.count);
+  json.field("job_step", step.job_step);
+  json.field("unix_ns", analysis::unix_ns(rank, step));
+  json.field("tokens", analysis::tokens_of(step));
   json.field("start_ns", to_ns(step.start));
   json.field("end_ns", to_ns(step.end));
   json.field("length_ms", step.length);
@@ -92,7 +96,7 @@ void write_rank(JsonWriter& json, const analysis::JobResult& job, const analysis
   for (const std::string_view list : {"steps", "untraced_steps", "slices"}) {
     json.array(list, [&] {
       for (const Step& step : rank.steps)
-        if (list_of(step) == list) json.object([&] { write_step(json, step); });
+        if (list_of(step) == list) json.object([&] { write_step(json, rank.info, step); });
     });
   }
   json.objects("kernels", rank.kernels, [&](const analysis::KernelTotal& kernel) {
@@ -140,6 +144,7 @@ void write_verdict_json(std::ostream& out, const analysis::JobResult& job) {
       json.field("evidence", finding.evidence);
       json.field("remedy", finding.remedy);
       write_sites(json, "sites", finding.sites);
+      json.field("time_left_ms", finding.time_left);
       json.field("since_step", finding.onset ? std::optional(finding.onset->first) : std::nullopt);
       json.field("since_ns", finding.onset ? std::optional(to_ns(finding.onset->second)) : std::nullopt);
     });

@@ -28,6 +28,8 @@ std::string_view metric_name(Counter counter) {
     case Counter::throttled_power: return "Throttled by Power Cap [%]";
     case Counter::throttled_thermal: return "Throttled by Temperature [%]";
     case Counter::throttled_hardware: return "Throttled by Hardware [%]";
+    case Counter::host_memory_mib: return "Host Memory of the Process [MiB]";
+    case Counter::host_free_mib: return "Host Memory Free [MiB]";
     default: return name_of(counter);
   }
 }

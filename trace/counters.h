@@ -33,6 +33,8 @@ enum class Counter : std::uint8_t {
   throttled_power,
   throttled_thermal,
   throttled_hardware,
+  host_memory_mib,  ///< What the process holds, less the agent's part.
+  host_free_mib,    ///< What is left before a cgroup's limit or the machine's.
   // No device reports the rest. The analysis adds them to steps: the percent of the sampled time in which
   // kernels ran, and in which they ran against each limit.
   kernel_active,
@@ -44,12 +46,14 @@ enum class Counter : std::uint8_t {
 };
 constexpr auto names_of(Counter) {
   return std::to_array<std::string_view>(
-      {"utilization",         "sm_active",     "sm_issue",        "occupancy",       "tensor_active",
-       "fp16_active",         "fp32_active",   "fp64_active",     "integer_active",  "dram_active",
-       "pcie_tx_mibps",       "pcie_rx_mibps", "nvlink_tx_mibps", "nvlink_rx_mibps", "sm_clock_mhz",
-       "memory_clock_mhz",    "power_watts",   "memory_used_mib", "throttled_power", "throttled_thermal",
-       "throttled_hardware",  "kernel_active", "limit_compute",   "limit_memory",    "limit_latency",
-       "limit_underutilized", "limit_mixed"});
+      {"utilization",        "sm_active",       "sm_issue",        "occupancy",
+       "tensor_active",      "fp16_active",     "fp32_active",     "fp64_active",
+       "integer_active",     "dram_active",     "pcie_tx_mibps",   "pcie_rx_mibps",
+       "nvlink_tx_mibps",    "nvlink_rx_mibps", "sm_clock_mhz",    "memory_clock_mhz",
+       "power_watts",        "memory_used_mib", "throttled_power", "throttled_thermal",
+       "throttled_hardware", "host_memory_mib", "host_free_mib",   "kernel_active",
+       "limit_compute",      "limit_memory",    "limit_latency",   "limit_underutilized",
+       "limit_mixed"});
 }
 
 constexpr bool from_device(Counter counter) { return counter < Counter::kernel_active; }

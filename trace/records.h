@@ -11,6 +11,7 @@
 #include "trace/host_sample.h"
 #include "trace/names.h"
 #include "trace/operator_range.h"
+#include "trace/step_mark.h"
 #include "trace/time.h"
 
 namespace stepscope {
@@ -123,6 +124,7 @@ struct Range {
   NameId name = kNoName;  ///< The label or, to save memory, its range_family().
   /// From the payload of NCCL's ranges; 0 where there is none.
   std::uint64_t communicator = 0, bytes = 0;
+  StepMark mark;
 };
 /// A range is known only once it closes, and an outer one can stay open for the whole run.
 constexpr Time stream_time(const Range& range) { return range.end; }

@@ -8,6 +8,7 @@
 #include "trace/enum.h"
 #include "trace/names.h"
 #include "trace/stack_share.h"
+#include "trace/step_mark.h"
 #include "trace/time.h"
 
 namespace stepscope {
@@ -83,6 +84,7 @@ enum class Tally : std::uint8_t {
   unseen_wait_ns,   ///< The part of that, and of IdleCause::host, where the host resumed as the GPU finished.
   upload_drain_ns,  ///< The part of IdleCause::sync that follows a copy to the GPU.
   side_copy_ns,     ///< Copies and memsets on other streams than the one that computes most.
+  tokens,           ///< Of the whole job, if it says.
   shaped_matrix_ns,  ///< Matrix, convolution and attention kernels whose FLOPs follow from their operator's
                      ///< shapes.
   // For each KernelFix, in its order: the length of its kernels, what it would save, and their number.
@@ -134,6 +136,7 @@ constexpr auto names_of(Tally) {
                                           "unseen_wait_ns",
                                           "upload_drain_ns",
                                           "side_copy_ns",
+                                          "tokens",
                                           "shaped_matrix_ns",
                                           "precision_ns",
                                           "precision_saved_ns",
@@ -242,7 +245,15 @@ struct Step {
   std::vector<Collective> collectives;  ///< By start. Empty once thinned; their time stays in `shares`.
   std::vector<CounterMean> counters;
   StackShares stacks;
+  std::optional<std::int64_t> job_step;  ///< The job's own number for the first step.
 
+  void take(const StepMark& mark) {
+    job_step = mark.job_step();
+    tallies[Tally::tokens] = mark.tokens;
+  }
+
+  /// The number by which the user knows the step.
+  std::int64_t number() const { return job_step.value_or(index); }
   Duration mean_length() const { return length / std::max<std::int64_t>(count, 1); }
   Duration time(Tally tally) const { return Duration{tallies[tally]}; }
   bool operator==(const Step&) const = default;

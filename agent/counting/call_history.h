@@ -7,6 +7,7 @@
 
 #include "agent/policy/recording_level.h"
 #include "analysis/model/api_names.h"
+#include "trace/step_mark.h"
 #include "trace/time.h"
 
 namespace stepscope::agent {
@@ -40,6 +41,7 @@ struct SeenCall {
 struct RangeEnd {
   Time time;
   NameId family = kNoName;
+  StepMark mark;
 };
 
 /// Calls are numbered from 0 in order of start. As in the analysis, only those of threads that launch kernels

@@ -85,6 +85,7 @@ void GpuPace::release_first() {
             .measured = false,
             .warmup = seen.warmup};
   start_ = step.end;
+  step.take(seen.mark);
   // Whatever time was moved between steps was spent waiting for the GPU.
   const Duration launching =
       std::clamp(seen.when.length() - seen.blocked - seen.throttled - seen.silent, Duration{}, length);

@@ -15,6 +15,7 @@ struct HostStep {
   bool warmup = false;
   std::int64_t launches = 0, graph_launches = 0;
   Duration blocked{}, throttled{}, silent{};  ///< In blocking calls, held up by a full queue, and in no call.
+  StepMark mark;
 };
 
 /// The host runs ahead of the GPU, by a lead that shows only beside a traced step and when the host waits for

@@ -187,7 +187,9 @@ void StepCounter::scan(Time until) {
          range != ranges.end() && range->time < until; ++range) {
       if (range->family != range_) continue;
       take_calls(range->time + 1ns);
-      if (open_.launches > 0) end_step(range->time + 1ns);
+      if (open_.launches == 0) continue;
+      open_.mark = range->mark;
+      end_step(range->time + 1ns);
     }
   }
   take_calls(until);

@@ -58,6 +58,7 @@ class Router {
   NameTable& name_table() { return name_table_; }
   JobState& job() { return job_; }
   std::int64_t records_analysed() const { return analysis_.records(); }
+  std::int64_t own_memory_bytes() const { return status_.memory_bytes(); }
 
   // The level that is in force, which can differ from the one that the governor wants.
 

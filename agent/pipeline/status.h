@@ -20,6 +20,8 @@ class Status {
   void count_time(Time now, RecordingLevel level);
   void commit(Time now, std::int64_t collector_bytes);
   void close(Time now, std::int64_t collector_bytes, std::string_view state);
+  /// As of the last commit.
+  std::int64_t memory_bytes() const { return status_.cost.memory_bytes; }
 
  private:
   void refresh(Time now, std::int64_t collector_bytes);

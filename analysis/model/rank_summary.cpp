@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/model/bookkeeping.h"
+#include "analysis/model/job_steps.h"
 #include "analysis/model/weighting.h"
 #include "trace/sort.h"
 #include "trace/statistics.h"
@@ -202,6 +203,7 @@ void summarize_rank(RankResult& rank, RankTotals& totals, const AnalysisOptions&
     count = loss >= Loss::contradicted ? std::max(count, totals.losses[loss]) : count + totals.losses[loss];
   }
   const StepsLeftOut left_out = choose_steps(rank, options.part);
+  check_job_steps(rank.steps);
   const Paces paces(rank.steps);
   const Duration unlike = sum_steady_steps(rank, paces, totals.unread_steps);
   book_time(rank, paces, left_out, unlike, totals, options.part);

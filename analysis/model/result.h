@@ -43,6 +43,7 @@ struct Finding {
   KernelFix fix = KernelFix::none;
   std::string assumption;
   std::optional<std::pair<Duration, Duration>> recoverable_range;
+  std::optional<Duration> time_left;  ///< Until memory that grows runs out.
 };
 
 struct KernelTotal {

@@ -13,6 +13,7 @@
   PASS(measure_unseen_waits)        \
   PASS(measure_blocking_uploads)    \
   PASS(measure_side_copies)         \
+  PASS(measure_job_step)            \
   PASS(measure_launches)            \
   PASS(measure_kernels)             \
   PASS(measure_savings)             \

@@ -25,6 +25,7 @@ RULE(pipeline_bubble, JobFacts, steps)
 RULE(late_arrival, JobFacts, steps)
 RULE(moving_lateness, JobFacts, steps)
 RULE(exposed_communication, JobFacts, steps)
+RULE(memory_growth, JobFacts, counters)
 RULE(throttling, JobFacts, counters)
 
 RULE(tensor_cores_unused, KernelFacts, kernels)

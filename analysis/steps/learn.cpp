@@ -62,6 +62,7 @@ std::optional<StepRule> learn_rule(const Launches& launches, std::string_view st
     std::optional<StepRule> rule = users_rule(launches, step_range);
     if (rule || !last_chance) return rule;
   }
+  if (auto rule = marked_rule(launches)) return rule;
   // What follows a warm-up is what the author meant to measure.
   const std::size_t warmup = end_of_warmup(launches);
   if (warmup > 0 &&

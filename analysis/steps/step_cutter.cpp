@@ -100,7 +100,10 @@ void StepCutter::look(Time now, Moment moment) {
   if (rule_) {
     const Launches launches(backlog_, kernels_);
     if (guessed()) move_out_to_range(launches);
-    const bool outranked = guessed() && !saw_updates_ && has_updates(launches);
+    const bool chosen =
+        rule_->source == StepSource::user || launches.names()[rule_->marker].starts_with(kMarkedStep);
+    const bool outranked =
+        (guessed() && !saw_updates_ && has_updates(launches)) || (!chosen && marked_rule(launches));
     if (!outranked) cut_steps(launches, now, moment);
     if (!outranked && (backlog_.work.empty() || !rule_has_failed(now, moment))) return;
     // One window may fall in an evaluation, and the next in the loop again.

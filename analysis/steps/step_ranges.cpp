@@ -89,6 +89,17 @@ std::optional<StepRule> users_rule(const Launches& launches, std::string_view st
   return loop ? loop->labelled : std::nullopt;
 }
 
+std::optional<StepRule> marked_rule(const Launches& launches) {
+  const auto marked = [&](const Range& range) {
+    return launches.names()[range.name].starts_with(kMarkedStep);
+  };
+  if (std::ranges::none_of(launches.ranges(), marked)) return std::nullopt;
+  std::optional<StepRule> rule = users_rule(launches, kMarkedStep);
+  // Unlike the user's range, marks give way to a later loop that has none.
+  if (rule) rule->source = StepSource::nvtx;
+  return rule;
+}
+
 std::optional<StepRule> range_rule(const Launches& launches, std::optional<StepRule>& unaided,
                                    bool last_chance) {
   std::vector<Cut> steps = unaided ? find_cuts(launches, *unaided) : std::vector<Cut>();

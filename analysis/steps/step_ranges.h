@@ -10,6 +10,9 @@ namespace stepscope::analysis {
 /// The range that `--step-range` names, if it holds any work.
 std::optional<StepRule> users_rule(const Launches& launches, std::string_view step_range);
 
+/// The steps that the job marks through the Python package, if they hold any work.
+std::optional<StepRule> marked_rule(const Launches& launches);
+
 /// The range family that marks the steps. `unaided` is the rule that the launches give by themselves; ranges
 /// that disagree with it mark epochs, micro-batches or layers. If one of those calls itself a step, it
 /// becomes the other reading of `unaided`.

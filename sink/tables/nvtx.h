@@ -31,6 +31,7 @@ struct NvtxRow {
   NameId registered = kNoName;  ///< The label instead, if it is a registered string.
   std::optional<std::uint32_t> category, color;
   std::optional<std::uint64_t> range_id;
+  std::optional<std::int64_t> payload;
   std::optional<NcclPayload> nccl;
 
   static constexpr Table kTable{
@@ -41,8 +42,8 @@ struct NvtxRow {
   uint64Value INTEGER, int64Value INTEGER, doubleValue REAL, uint32Value INTEGER, int32Value INTEGER,
   floatValue REAL, jsonTextId INTEGER, jsonText TEXT, binaryData TEXT))",
       .inserted =
-          "start, end, eventType, rangeId, category, color, globalTid, endGlobalTid, textId, domainId, text, "
-          "jsonText",
+          "start, end, eventType, rangeId, category, color, globalTid, endGlobalTid, textId, domainId, "
+          "int64Value, text, jsonText",
       .text_columns = 2,
       .pruned = "eventType NOT IN (39, 75)",
   };
@@ -77,11 +78,12 @@ inline std::int64_t store(const NvtxRow& row, TableWriter& table) {
   const bool registered = row.registered != kNoName;
   const std::string text = registered ? "" : valid_utf8(row.text.substr(0, kLongestLabel));
   const std::string json = row.nccl ? nccl_json(*row.nccl) : "";
-  table.batch.add(cells(row.start, row.end, static_cast<int>(row.type), row.range_id, row.category, row.color,
-                        global_tid(table.pid, row.thread),
-                        row.end_thread ? global_tid(table.pid, *row.end_thread) : Batch::kNull,
-                        registered ? table.strings.id(row.registered) : Batch::kNull, row.domain),
-                  {registered ? std::string_view{} : text, row.nccl ? json : std::string_view{}});
+  table.batch.add(
+      cells(row.start, row.end, static_cast<int>(row.type), row.range_id, row.category, row.color,
+            global_tid(table.pid, row.thread),
+            row.end_thread ? global_tid(table.pid, *row.end_thread) : Batch::kNull,
+            registered ? table.strings.id(row.registered) : Batch::kNull, row.domain, row.payload),
+      {registered ? std::string_view{} : text, row.nccl ? json : std::string_view{}});
   if (row.type == NvtxType::thread_name) {
     const std::int64_t name = StringTable::kFirstThreadName + (row.thread & 0xFFFFFFU);
     table.strings.store_own(name, text);

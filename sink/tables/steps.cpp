@@ -31,6 +31,7 @@ const std::vector<Column>& columns() {
       list->push_back({sformat("idle_{}_ns", name_of(cause))});
     for (const Tally tally : all_of<Tally>()) list->push_back({std::string(name_of(tally))});
     add("TEXT", {"shares", "collectives", "counters", "stacks"});
+    add("INTEGER", {"job_step"});
     return list;
   }();
   return *all;
@@ -177,7 +178,7 @@ std::int64_t StepEncoder::store(std::optional<std::int64_t> id, int device, cons
   for (const Duration time : step.budget.values) put_measured(time.count());
   for (const Duration time : step.idle.values) put_measured(time.count());
   for (const std::int64_t amount : step.tallies.values) put_measured(amount);
-  put(lists[0], lists[1], lists[2], lists[3]);
+  put(lists[0], lists[1], lists[2], lists[3], step.job_step);
   insert_.next();
   return std::ssize(lists[0]) + std::ssize(lists[1]) + std::ssize(lists[2]) + std::ssize(lists[3]);
 }
@@ -218,6 +219,7 @@ void StepDecoder::read(std::string_view tail, const std::function<void(StoredSte
     step.collectives = decode_collectives(text(), step.start);
     step.counters = decode_counters(text());
     step.stacks = decode_stacks(text());
+    if (!row.is_null(column)) step.job_step = integer();
     each(stored);
   }
 }

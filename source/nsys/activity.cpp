@@ -153,9 +153,17 @@ class ActivityReader {
     }
   }
 
+  /// An integer payload is in one of the last four columns, by its type.
+  static std::int64_t payload_in(const Statement& row) {
+    for (int column = 6; column < 10; ++column)
+      if (!row.is_null(column)) return row.integer(column);
+    return kNoNumber;
+  }
+
   void read_ranges() {
     for (Statement row =
-             database_.select(kRanges, {"start", "end", "globalTid", "text", "textId", "jsonText"});
+             database_.select(kRanges, {"start", "end", "globalTid", "text", "textId", "jsonText",
+                                        "int64Value", "uint64Value", "int32Value", "uint32Value"});
          next(row);) {
       if (row.is_null(1)) continue;  // A mark, a name, or a range that never closed.
       const std::string_view label = row.is_null(3) ? (*trace_.names)[name_at(row, 4)] : row.text(3);
@@ -163,6 +171,7 @@ class ActivityReader {
       Range range{
           at_ns(row.integer(0)), at_ns(row.integer(1)), thread_of(tid),
           options_.exact_labels ? trace_.names->intern(label) : trace_.names->intern(range_family(label))};
+      range.mark = step_mark(label, payload_in(row));
       if (label.starts_with("nccl")) {
         const NcclFields payload = parse_nccl_payload(row.text(5));
         range.communicator = payload.communicator;

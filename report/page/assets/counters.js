@@ -23,6 +23,8 @@ const COUNTERS = {
   throttled_power: { label: "Throttled by power" },
   throttled_thermal: { label: "Throttled by heat" },
   throttled_hardware: { label: "Throttled by hardware" },
+  host_memory_mib: { label: "Host memory held", unit: "MiB" },
+  host_free_mib: { label: "Host memory free", unit: "MiB" },
 };
 
 function counterView(rank, name, { label, unit }) {

@@ -116,7 +116,11 @@ Result nvmlDeviceGetPowerUsage(void* device, unsigned* milliwatts) {
 
 Result nvmlDeviceGetMemoryInfo(void* device, std::array<std::uint64_t, 3>* total_free_used) {
   if (device == &mig_slice) return answer(&gpu, total_free_used, {10ULL << 30U, 7ULL << 30U, 3ULL << 30U});
-  return answer(device, total_free_used, {80ULL << 30U, 60ULL << 30U, 20ULL << 30U});
+  static const Nanos first = now();
+  const double mib_a_second = std::strtod(cue("nvml-leak").value_or("0").c_str(), nullptr);
+  const auto leaked = static_cast<std::uint64_t>(mib_a_second * static_cast<double>(now() - first) / 1e9)
+                      << 20U;
+  return answer(device, total_free_used, {80ULL << 30U, (60ULL << 30U) - leaked, (20ULL << 30U) + leaked});
 }
 
 Result nvmlDeviceGetCurrentClocksEventReasons(void* device, std::uint64_t* reasons) {
