@@ -8,8 +8,8 @@ namespace stepscope {
 void merge(std::vector<Replay>& sum, const std::vector<Replay>& more) {
   const auto key = [](const Replay& replay) { return std::tie(replay.plan, replay.applied, replay.limit); };
   for (const Replay& replay : more) {
-    const auto place =
-        std::partition_point(sum.begin(), sum.end(), [&](const Replay& old) { return key(old) < key(replay); });
+    const auto place = std::partition_point(sum.begin(), sum.end(),
+                                            [&](const Replay& old) { return key(old) < key(replay); });
     if (place == sum.end() || key(*place) != key(replay)) {
       sum.insert(place, replay);
       continue;

@@ -26,10 +26,10 @@ std::string expectation(const Prediction& prediction) {
   std::string text = "no gain from this alone.";
   if (gains) {
     const auto& range = prediction.range;
-    text = sformat("{} a step{}, {}.", duration_text(prediction.step),
-                   range ? sformat(" ({} to {})", duration_text(range->first), duration_text(range->second))
-                         : "",
-                   faster_text(prediction.speedup()));
+    text = sformat(
+        "{} a step{}, {}.", duration_text(prediction.step),
+        range ? sformat(" ({} to {})", duration_text(range->first), duration_text(range->second)) : "",
+        faster_text(prediction.speedup()));
   }
   if (prediction.next_limit == StepClass::unknown) return text;
   return sformat("{} {} the limit{}.", text, limit_clause(prediction.next_limit), gains ? " after that" : "");

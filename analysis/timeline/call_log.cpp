@@ -97,4 +97,13 @@ void CallLog::note_spans(std::deque<HostSpan>& spans) {
   active_until_ = std::max(before, call.end);
 }
 
+void CallLog::note_call(CallTraits traits, std::deque<HostCall>& calls) const {
+  constexpr std::size_t kMostCalls = 1 << 17;  // A thread can wait for ever without giving this GPU any work.
+  const LoggedCall& call = (*this)[count_ - 1];
+  if (call.enqueues() || !launchers_[call.thread]) return;
+  if (call.kind == CallKind::ordering && !traits.holds_stream) return;
+  if (calls.size() == kMostCalls) calls.pop_front();
+  calls.push_back({{call.start, call.end}, traits, call.thread});
+}
+
 }  // namespace stepscope::analysis

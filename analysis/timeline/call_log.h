@@ -78,6 +78,8 @@ class CallLog {
 
   /// Appends the waits and silences between the call before the newest and the newest one's end.
   void note_spans(std::deque<HostSpan>& spans);
+  /// Appends the newest call, if it is one that a replay needs and that no op stands for.
+  void note_call(CallTraits traits, std::deque<HostCall>& calls) const;
 
  private:
   static constexpr std::size_t kBuckets = 2 * kCapacity;

@@ -19,6 +19,8 @@ class LaunchOrder {
 
   std::size_t size() const { return order_.size(); }
   const Work& operator[](std::size_t i) const { return work_[order_[i]]; }
+  /// Where that op is in the backlog.
+  std::deque<Work>::const_iterator place(std::size_t i) const { return work_.begin() + order_[i]; }
 
   /// How many ops were launched before `time`.
   std::size_t count_before(Time time) const {

@@ -20,7 +20,28 @@ StepView StepJoiner::take(const StepBounds& bounds, const LaunchOrder& launches)
   view.others = &backlog_.others;
   view.ranges = {first_ending_from(backlog_.ranges, bounds.on_host.start),
                  first_ending_from(backlog_.ranges, std::max(bounds.on_host.start, bounds.on_host.end))};
+  const auto first_from = [&](Time time) {
+    return std::ranges::partition_point(std::as_const(backlog_.calls),
+                                        [&](const HostCall& call) { return call.when.start < time; });
+  };
+  view.calls = {first_from(view.launched.start), first_from(view.launched.end)};
   return view;
+}
+
+Interval StepJoiner::launch_window(const StepView& view) {
+  const Interval on_host = view.bounds.on_host;
+  const bool is_step = view.bounds.source != StepSource::none;
+  const Time start = view.bounds.follows_step ? launched_until_ : on_host.start;
+  Time end = start, work_end = kMinTime;
+  for (const Work& op : view.ops) {
+    if (!op.computes() || (is_step && op.launched >= on_host.end)) continue;
+    end = std::max(end, op.launched + op.launching);
+    work_end = std::max(work_end, op.end);
+  }
+  // A lone step also holds what the host does after its last kernel.
+  if (view.when.end > work_end && view.when.end + 1ns == on_host.end) end = on_host.end;
+  launched_until_ = end;
+  return {start, end};
 }
 
 StepView StepJoiner::join(const StepBounds& bounds) {
@@ -55,6 +76,7 @@ StepView StepJoiner::join(const StepBounds& bounds) {
 
   position_ = end;
   view.ops = {first, op};
+  view.launched = launch_window(view);
   view.gaps = gaps_;
   view.host_spans = host_spans_;
   view.collectives = collectives_;
@@ -148,6 +170,8 @@ void StepJoiner::commit() {
   // A blocking call ends one step and leaves the GPU idle in the next, which needs the samples inside it.
   const Time open_span = backlog_.spans.empty() ? kMaxTime : backlog_.spans.front().when.start;
   backlog_.others.forget_before(std::min(position_.value_or(kMinTime), open_span));
+  for (auto& calls = backlog_.calls; !calls.empty() && calls.front().when.start < launched_until_;)
+    calls.pop_front();
   range_index_.clear();
   indexed_ = false;
 }
@@ -156,6 +180,7 @@ void StepJoiner::reset() {
   commit();
   backlog_ = {};
   position_.reset();
+  launched_until_ = kMinTime;
   ops_end_.values.fill(kMinTime);
 }
 

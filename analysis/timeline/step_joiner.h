@@ -32,6 +32,7 @@ class StepJoiner {
 
  private:
   StepView join(const StepBounds& bounds);
+  Interval launch_window(const StepView& view);
   void join_op(Work& op);
   void split_gap(Interval gap, IdleCause rest, NameId step_range);
   IdleGap explain(const GapPart& part, Interval when, NameId step_range);
@@ -45,6 +46,7 @@ class StepJoiner {
   bool indexed_ = false;
   CollectiveJoin collective_join_{backlog_.ranges, range_index_, kernels_.names()};
   std::optional<Time> position_;
+  Time launched_until_ = kMinTime;  ///< Where the last stretch ended on the host.
   std::size_t next_op_ = 0;
   PerEnum<OpRole, Time> ops_end_;
   Time last_drain_ = kMinTime;

@@ -32,6 +32,7 @@ struct StepBounds {
   StepSource source = StepSource::none;
   NameId step_range = kNoName;   ///< The range that is the step itself, if there is one.
   std::uint8_t loop_thread = 0;  ///< The thread that runs the loop.
+  bool follows_step = false;     ///< False after set-up, and for a slice of time.
 };
 
 /// Valid only during the call that it is passed to.
@@ -47,6 +48,11 @@ struct StepView {
   std::span<const Collective> collectives;  ///< By start, and named by NCCL's ranges.
   /// The ranges that end within `bounds.on_host`, by end.
   std::ranges::subrange<std::deque<Range>::const_iterator> ranges;
+  /// On the host, from the return of the last launch of the step before to that of its own last launch.
+  /// Unlike `bounds.on_host`, this holds the host's work that the GPU waits for in this step.
+  Interval launched;
+  /// The calls without an op that begin within `launched`, by start.
+  std::ranges::subrange<std::deque<HostCall>::const_iterator> calls;
   const LaunchOrder* launches = nullptr;
   const RangeIndex* range_index = nullptr;
   OtherRecords* others = nullptr;

@@ -56,6 +56,7 @@ void Timeline::add(const GpuOp& op, Backlog& backlog) {
     const LoggedCall& launch = calls_[*match.number];
     work.has_launch = true;
     work.launched = launch.start;
+    work.launching = launch.end - launch.start;
     work.thread = launch.thread;
     work.in_graph |= launch.kind == CallKind::graph_launch;
     work.opens_launch = !launch.matched;

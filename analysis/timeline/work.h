@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 
+#include "analysis/model/api_names.h"
 #include "analysis/model/kernel_names.h"
 #include "analysis/timeline/other_records.h"
 #include "trace/step.h"
@@ -20,6 +21,7 @@ constexpr auto names_of(OpRole) {
 struct Work {
   Time launched;  ///< When its launch began. With no launch record, when that of the op before did.
   Time start, end;
+  Duration launching{};  ///< How long its launch took to return.
   std::uint64_t bytes = 0;
   NameId name = kNoName;
   std::uint32_t stream = 0;
@@ -79,12 +81,20 @@ constexpr auto names_of(HostSpan::Kind) {
   return std::to_array<std::string_view>({"waiting", "throttled", "silent"});
 }
 
+/// A call that enqueues no work: a wait, an allocation, the loading of code, or a wait between streams.
+struct HostCall {
+  Interval when;
+  CallTraits traits;
+  std::uint8_t thread = 0;
+};
+
 /// Everything that belongs to no finished step yet.
 struct Backlog {
   std::deque<Work> work;       ///< By start.
   std::deque<GapPart> parts;   ///< By start.
   std::deque<HostSpan> spans;  ///< By start, and not overlapping.
   std::deque<Range> ranges;    ///< By end. Names are families, and threads are CallLog's numbers.
+  std::deque<HostCall> calls;  ///< By start.
   OtherRecords others;
 };
 
