@@ -8,6 +8,7 @@
 #include "analysis/passes/step_series.h"
 #include "analysis/plausibility/launch_check.h"
 #include "analysis/plausibility/time_check.h"
+#include "analysis/replay/replayer.h"
 #include "analysis/sites/sample_log.h"
 #include "analysis/steps/step_cutter.h"
 #include "analysis/timeline/sequencer.h"
@@ -51,8 +52,12 @@ void strip_to_host(Step& step) {
 class ShownSeries final : public StepSeries {
  public:
   ShownSeries(const AnalyzerOutputs& outputs, SavingsFinder& savings, OperatorLog& operators,
-              std::function<void(Step)> emit)
-      : StepSeries(std::move(emit)), outputs_(outputs), savings_(savings), operators_(operators) {}
+              Replayer* replayer, std::function<void(Step)> emit)
+      : StepSeries(std::move(emit)),
+        outputs_(outputs),
+        savings_(savings),
+        operators_(operators),
+        replayer_(replayer) {}
 
   void on_step(const StepView& joined) override {
     StepView view = joined;
@@ -64,9 +69,14 @@ class ShownSeries final : public StepSeries {
   }
 
  private:
+  void refine(const StepView& view, Step& step) override {
+    if (replayer_ != nullptr) replayer_->replay(view, step);
+  }
+
   const AnalyzerOutputs& outputs_;
   SavingsFinder& savings_;
   OperatorLog& operators_;
+  Replayer* replayer_;  ///< Null for steps that are seen through their calls alone.
 };
 
 }  // namespace
@@ -248,6 +258,7 @@ class Analyzer::Impl {
     std::deque<HostSpan>& spans = cutter->backlog().spans;
     calls_.note_spans(spans);
     while (spans.size() > kMostHostSpans) spans.pop_front();
+    if (coverage_ == Coverage::gpu) calls_.note_call(traits, cutter->backlog().calls);
 
     // With no GPU records, the launches themselves stand in for the work.
     const LoggedCall& logged = calls_[calls_.count() - 1];
@@ -324,9 +335,10 @@ class Analyzer::Impl {
   CallLog calls_;
   OperatorLog operators_;
   Timeline timeline_;
-  ShownSeries measured_{outputs_, savings_, operators_,
+  Replayer replayer_{kernels_};
+  ShownSeries measured_{outputs_, savings_, operators_, &replayer_,
                         [this](Step step) { emit_measured(std::move(step)); }};
-  ShownSeries unmeasured_{outputs_, savings_, operators_,
+  ShownSeries unmeasured_{outputs_, savings_, operators_, nullptr,
                           [this](Step step) { emit_unmeasured(std::move(step)); }};
   StepCutter on_gpu_, on_host_;
   Coverage coverage_ = Coverage::gpu;

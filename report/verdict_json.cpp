@@ -8,6 +8,7 @@
 #include "report/json_writer.h"
 #include "report/ledger_view.h"
 #include "report/operators_section.h"
+#include "report/prediction_json.h"
 #include "report/sections.h"
 #include "report/sites_view.h"
 
@@ -133,6 +134,7 @@ void write_verdict_json(std::ostream& out, const analysis::JobResult& job) {
       json.field("summary", job.verdict.summary);
       const analysis::Bars bars = analysis::bars_of(job);
       write_times(json, "bars_ms", bars, bars.total() > 0ns, 1);
+      write_predictions(json, job.verdict);
       json.values("ruled_out", job.verdict.ruled_out);
       json.values("not_measured", job.verdict.not_measured);
     });
@@ -140,6 +142,7 @@ void write_verdict_json(std::ostream& out, const analysis::JobResult& job) {
       json.field("id", name_of(finding.id));
       json.field("recoverable_ms", finding.recoverable);
       json.field("speedup_ceiling", finding.speedup_ceiling);
+      write_prediction(json, finding);
       json.field("cost_per_day", finding.cost_per_day);
       json.field("evidence", finding.evidence);
       json.field("remedy", finding.remedy);

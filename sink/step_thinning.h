@@ -76,7 +76,8 @@ class ThinnedSteps {
   void thin() {
     std::int64_t whole_bytes = 0, last_old_id = 0;
     Statement newest_first = database_.prepare(
-        "SELECT id, length(shares) + length(collectives) + length(counters) + length(stacks) "
+        "SELECT id, length(shares) + length(collectives) + length(counters) + length(stacks) + "
+        "length(replays) "
         "FROM STEPSCOPE_STEPS ORDER BY id DESC");
     while (last_old_id == 0 && newest_first.next()) {
       const std::int64_t size = kBytesBesidesLists + newest_first.integer(1);

@@ -52,6 +52,7 @@ void merge(Step& sum, const Step& later) {
   sum.tallies += later.tallies;
   merge(sum.counters, later.counters);
   merge(sum.stacks, later.stacks);
+  merge(sum.replays, later.replays);
 
   std::vector<Share> both(sum.shares.size() + later.shares.size());
   std::ranges::merge(sum.shares, later.shares, both.begin(), in_share_order);

@@ -7,6 +7,7 @@
 #include "trace/counters.h"
 #include "trace/enum.h"
 #include "trace/names.h"
+#include "trace/replay.h"
 #include "trace/stack_share.h"
 #include "trace/step_mark.h"
 #include "trace/time.h"
@@ -106,6 +107,7 @@ enum class Tally : std::uint8_t {
   layout_ns,
   layout_saved_ns,
   layout_kernels,
+  replayed_ns,  ///< The length of the steps that Step::replays stand for.
 };
 constexpr auto names_of(Tally) {
   return std::to_array<std::string_view>({"kernels",
@@ -155,7 +157,8 @@ constexpr auto names_of(Tally) {
                                           "optimizer_kernels",
                                           "layout_ns",
                                           "layout_saved_ns",
-                                          "layout_kernels"});
+                                          "layout_kernels",
+                                          "replayed_ns"});
 }
 
 /// What a Share's name is, and what its time measures.
@@ -245,6 +248,7 @@ struct Step {
   std::vector<Collective> collectives;  ///< By start. Empty once thinned; their time stays in `shares`.
   std::vector<CounterMean> counters;
   StackShares stacks;
+  std::vector<Replay> replays;
   std::optional<std::int64_t> job_step;  ///< The job's own number for the first step.
 
   void take(const StepMark& mark) {

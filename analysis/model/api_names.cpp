@@ -34,6 +34,8 @@ CallTraits CallCatalog::learn(NameId name) {
                           .sets_memory = contains(text, "Memset"),
                           .waits_for_device = contains_any(text, {"DeviceSynchronize", "CtxSynchronize"}),
                           .waits_for_stream = contains(text, "StreamSynchronize"),
+                          .holds_stream = contains(text, "WaitEvent"),
+                          .frees_now = contains(text, "Free") && !contains_any(text, {"Async", "Address"}),
                           .begins_capture = contains(text, "BeginCapture"),
                           .ends_capture = contains_any(text, {"EndCapture", "GraphInstantiate"})};
   if (name >= traits_.size()) traits_.resize(names_.size());

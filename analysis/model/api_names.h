@@ -36,6 +36,8 @@ struct CallTraits {
   bool driver = false;  ///< Of the driver API, which the runtime's calls are made of.
   bool sets_memory = false;
   bool waits_for_device = false, waits_for_stream = false;
+  bool holds_stream = false;  ///< Makes a stream wait for an event.
+  bool frees_now = false;     ///< A free that first waits for the device.
   bool begins_capture = false;
   bool ends_capture = false;  ///< Or builds the graph, which follows that.
 };

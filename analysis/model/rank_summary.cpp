@@ -15,7 +15,8 @@ namespace {
 
 std::size_t bytes_of(const Step& step) {
   return sizeof step + step.shares.size() * sizeof(Share) + step.collectives.size() * sizeof(Collective) +
-         step.counters.size() * sizeof(CounterMean) + step.stacks.size() * sizeof(StackShare);
+         step.counters.size() * sizeof(CounterMean) + step.stacks.size() * sizeof(StackShare) +
+         step.replays.size() * sizeof(Replay);
 }
 
 /// The median length, with a thinned entry standing for each of its steps.

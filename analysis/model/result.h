@@ -9,6 +9,7 @@
 #include "analysis/model/gpu_result.h"
 #include "analysis/model/kernel_names.h"
 #include "analysis/model/ledger.h"
+#include "analysis/model/prediction.h"
 #include "analysis/model/ranks_result.h"
 #include "analysis/model/savings.h"
 #include "analysis/model/site.h"
@@ -44,6 +45,8 @@ struct Finding {
   std::string assumption;
   std::optional<std::pair<Duration, Duration>> recoverable_range;
   std::optional<Duration> time_left;  ///< Until memory that grows runs out.
+  /// The verdict sets this. Empty with no gain or no steps, and where no replay reproduces the step.
+  std::optional<Prediction> prediction;
 };
 
 struct KernelTotal {
@@ -77,6 +80,11 @@ struct Verdict {
   std::vector<Finding> findings;  ///< Largest gain first.
   /// Short noun phrases to show: "launch overhead", "how hard the kernels work".
   std::vector<std::string> ruled_out, not_measured;
+  /// The first two or three findings, and what to expect with all of them fixed.
+  std::vector<FindingId> fixed_together;
+  std::optional<Prediction> together;
+  /// The mean step by a replay with nothing changed, which shows how far the predictions can be trusted.
+  std::optional<Duration> replayed_step;
 };
 
 /// What the passes keep of a rank besides its steps.

@@ -51,6 +51,7 @@ void reweigh(Step& sum, double weight) {
   sum.budget[BudgetPart::idle] = sum.idle.total();
   sum.length = sum.budget.total();
   for (std::int64_t& amount : sum.tallies.values) amount = weighted(amount);
+  scale(sum.replays, weight);
   for (Share& share : sum.shares) {
     share.count = weighted(share.count);
     share.time = Duration{weighted(share.time.count())};

@@ -58,6 +58,7 @@ void StepSeries::on_step(const StepView& view) {
     return;
   }
   waiting_.push_back({measure_step(view), view.ops.size(), view.has_hole});
+  refine(view, waiting_.back().step);
   const Duration span = waiting_.back().step.end - waiting_.front().step.end;
   for (const auto& [steps, time] : kEnoughForWarmup)
     if (!warm_ && waiting_.size() >= steps && span >= time) find_warmup();

@@ -25,6 +25,9 @@ class StepSeries : public StepListener {
   std::int64_t torn_steps() const { return torn_; }
 
  private:
+  /// Lets a series add to a step of a loop what takes more than a pass.
+  virtual void refine(const StepView& /*view*/, Step& /*step*/) {}
+
   struct Waiting {
     Step step;
     std::size_t ops;

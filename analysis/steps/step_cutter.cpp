@@ -192,7 +192,8 @@ void StepCutter::cut_steps(const Launches& launches, Time now, Moment moment) {
              .on_host = {at_boundary_ ? on_host.start : std::min(step_opened_, on_host.end), on_host.end},
              .source = rule_->source,
              .step_range = rule_->by_range() ? rule_->marker : kNoName,
-             .loop_thread = launches[cut.end - 1].thread},
+             .loop_thread = launches[cut.end - 1].thread,
+             .follows_step = at_boundary_},
             launches));
       else
         joiner_.skip_to(end);

@@ -25,6 +25,7 @@ Step for_the_class(Step step) {
   std::erase_if(step.shares, [](const Share& share) { return share.topic != Topic::stall_range; });
   step.shares = std::vector<Share>(step.shares.begin(), step.shares.end());
   step.collectives = std::vector<Collective>();
+  step.replays = std::vector<Replay>();
   return step;
 }
 

@@ -12,6 +12,7 @@
 #include "report/page/frame.h"
 #include "report/page/job_data.h"
 #include "report/page/page.h"
+#include "report/prediction_json.h"
 #include "report/sites_view.h"
 #include "report/verdict_text.h"
 
@@ -33,11 +34,13 @@ void write_verdict(JsonWriter& json, const analysis::Verdict& verdict, bool stal
     if (finding.overlaps) json.field("overlaps", name_of(*finding.overlaps));
     json.field("recoverable_ms", finding.recoverable);
     json.field("speedup_ceiling", finding.speedup_ceiling);
+    write_prediction(json, finding);
     json.field("cost_per_day", finding.cost_per_day);
     json.field("evidence", embeddable(finding.evidence, kSentenceBytes));
     json.field("remedy", embeddable(finding.remedy, kSentenceBytes));
     write_sites(json, "sites", finding.sites);
   });
+  write_predictions(json, verdict);
   json.values("ruled_out", verdict.ruled_out);
   json.values("not_measured", verdict.not_measured);
 }

@@ -30,7 +30,7 @@ const std::vector<Column>& columns() {
     for (const IdleCause cause : all_of<IdleCause>())
       list->push_back({sformat("idle_{}_ns", name_of(cause))});
     for (const Tally tally : all_of<Tally>()) list->push_back({std::string(name_of(tally))});
-    add("TEXT", {"shares", "collectives", "counters", "stacks"});
+    add("TEXT", {"shares", "collectives", "counters", "stacks", "replays"});
     add("INTEGER", {"job_step"});
     return list;
   }();
@@ -126,6 +126,27 @@ std::string encode_counters(const std::vector<CounterMean>& counters) {
   return list.finish();
 }
 
+std::string encode_replays(const std::vector<Replay>& replays) {
+  ListWriter list;
+  for (const Replay& each : replays)
+    list.add(each.plan.tried, each.plan.combined, each.applied, static_cast<int>(each.limit),
+             each.length.count(), each.lost.count());
+  return list.finish();
+}
+
+std::vector<Replay> decode_replays(std::string_view json) {
+  ListReader list(json);
+  std::vector<Replay> replays;
+  ReplayPlan plan;
+  Remedies applied = 0;
+  std::size_t limit = 0;
+  for (std::int64_t length = 0, lost = 0; list.next(plan.tried, plan.combined, applied, limit, length, lost);)
+    replays.push_back({plan, applied,
+                       limit < kCountOf<StepClass> ? static_cast<StepClass>(limit) : StepClass::unknown,
+                       Duration{length}, Duration{lost}});
+  return replays;
+}
+
 template <class E>
 std::vector<std::optional<E>> enum_of_file(const Database& database, std::string_view kind) {
   std::vector<std::optional<E>> values(256);
@@ -165,7 +186,8 @@ StepEncoder::StepEncoder(const Database& database, NameToFile to_file)
 
 std::int64_t StepEncoder::store(std::optional<std::int64_t> id, int device, const Step& step) {
   const std::array lists{encode_shares(step.shares, to_file_), encode_collectives(step, to_file_),
-                         encode_counters(step.counters), encode_stacks(step.stacks, to_file_)};
+                         encode_counters(step.counters), encode_stacks(step.stacks, to_file_),
+                         encode_replays(step.replays)};
   int column = 0;
   const auto put = [&](const auto&... values) { (insert_.bind(++column, values), ...); };
   const auto put_measured = [&](std::int64_t amount) {
@@ -178,9 +200,10 @@ std::int64_t StepEncoder::store(std::optional<std::int64_t> id, int device, cons
   for (const Duration time : step.budget.values) put_measured(time.count());
   for (const Duration time : step.idle.values) put_measured(time.count());
   for (const std::int64_t amount : step.tallies.values) put_measured(amount);
-  put(lists[0], lists[1], lists[2], lists[3], step.job_step);
+  put(lists[0], lists[1], lists[2], lists[3], lists[4], step.job_step);
   insert_.next();
-  return std::ssize(lists[0]) + std::ssize(lists[1]) + std::ssize(lists[2]) + std::ssize(lists[3]);
+  return std::ssize(lists[0]) + std::ssize(lists[1]) + std::ssize(lists[2]) + std::ssize(lists[3]) +
+         std::ssize(lists[4]);
 }
 
 StepDecoder::StepDecoder(const Database& database, NameFromFile from_file)
@@ -219,6 +242,7 @@ void StepDecoder::read(std::string_view tail, const std::function<void(StoredSte
     step.collectives = decode_collectives(text(), step.start);
     step.counters = decode_counters(text());
     step.stacks = decode_stacks(text());
+    step.replays = decode_replays(text());
     if (!row.is_null(column)) step.job_step = integer();
     each(stored);
   }
