@@ -171,6 +171,7 @@ enum class Topic : std::uint8_t {
   allocator_call,  ///< An allocation or free; the idle time in it.
   stall_range,     ///< The innermost range around a silence of the host; the idle time in it.
   compile_call,    ///< A call that loads or builds GPU code; the idle time in it.
+  input_range,     ///< The part of `stall_range` that is IdleCause::input.
   module,          ///< A module's class; the work of its kernels.
   operator_work,   ///< An operator; the same. The count is of its calls.
   operator_flops,  ///< The same, for the calls whose FLOPs are known. The count is of those, in thousands.
@@ -191,19 +192,14 @@ enum class Topic : std::uint8_t {
   layout_line,
 };
 constexpr auto names_of(Topic) {
-  return std::to_array<std::string_view>({"kernel",         "range",
-                                          "sync_call",      "sync_kernel",
-                                          "sync_range",     "allocator_call",
-                                          "stall_range",    "compile_call",
-                                          "module",         "operator_work",
-                                          "operator_flops", "operator_bytes",
-                                          "operator_slack", "precision_module",
-                                          "precision_line", "alignment_module",
-                                          "alignment_line", "fusion_module",
-                                          "fusion_line",    "attention_module",
-                                          "attention_line", "optimizer_module",
-                                          "optimizer_line", "layout_module",
-                                          "layout_line"});
+  return std::to_array<std::string_view>(
+      {"kernel",           "range",          "sync_call",        "sync_kernel",
+       "sync_range",       "allocator_call", "stall_range",      "compile_call",
+       "input_range",      "module",         "operator_work",    "operator_flops",
+       "operator_bytes",   "operator_slack", "precision_module", "precision_line",
+       "alignment_module", "alignment_line", "fusion_module",    "fusion_line",
+       "attention_module", "attention_line", "optimizer_module", "optimizer_line",
+       "layout_module",    "layout_line"});
 }
 
 struct Share {

@@ -16,6 +16,7 @@ void measure_idle_time(const StepView& view, Step& step) {
       case HostState::silence:
         if (gap.cause == IdleCause::host) ++step.tallies[Tally::host_stalls];
         note(Topic::stall_range, gap.range);
+        if (gap.cause == IdleCause::input) note(Topic::input_range, gap.range);
         break;
       case HostState::drain:
         step.tallies[Tally::drains] += count;
