@@ -1,6 +1,7 @@
 #include "analysis/sites/phases.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "trace/text.h"
 
