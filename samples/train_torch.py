@@ -39,8 +39,8 @@ class Trainer:
         loss.backward()
         if read_norms:
             for parameter in self.model.parameters():
-                parameter.grad.norm().item()
-                parameter.norm().item()
+                parameter.grad.norm().item()  # planted: sync
+                parameter.norm().item()  # planted: sync
         self.optimizer.step()
         self.optimizer.zero_grad()
         return loss
@@ -56,7 +56,7 @@ def loader() -> Step:
     trainer, batch = Trainer(), torch.randn(8, 1024, 64).bfloat16().pin_memory()
 
     def step() -> None:
-        time.sleep(0.04)
+        time.sleep(0.04)  # planted: loader
         trainer.step(batch.cuda(non_blocking=True).repeat(1, 1, 32)).item()
 
     return step
@@ -67,7 +67,7 @@ class SlowSamples(torch.utils.data.Dataset):  # type: ignore[misc]
         return 10**7
 
     def __getitem__(self, _: int) -> Any:
-        time.sleep(0.02)
+        time.sleep(0.02)  # planted: workers
         return torch.zeros(1024, 64, dtype=torch.bfloat16)
 
 

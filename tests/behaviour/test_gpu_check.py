@@ -53,6 +53,27 @@ def test_paired_runs_cancel_a_machine_that_slows_down():
     assert quartiles == pytest.approx([5, 5, 5], abs=0.05)
 
 
+def test_another_line_or_reason_fails(tmp_path):
+    (script := tmp_path / "job.py").write_text("first()\nsecond()  # planted\n")
+    site = {"file": "/run/job.py", "line": 2, "reason": "sleep", "share": 0.9, "samples": 40}
+
+    def report(*sites):
+        return {"verdict": {"summary": ""}, "findings": [{"sites": sites}]}
+
+    assert "job.py:2, sleep" in rules.assert_first_site(report(site), script, "planted", "sleep")
+    for wrong in ([], [{**site, "line": 1}, site], [{**site, "reason": "disk"}], [{**site, "file": "b.py"}]):
+        with pytest.raises(AssertionError):
+            rules.assert_first_site(report(*wrong), script, "planted", "sleep")
+
+
+def test_a_gain_far_from_the_real_one_fails():
+    report = {"ranks": [{"step_ms": 100}], "findings": [{"id": "unfused_kernels", "predicted_step_ms": 60}]}
+    assert rules.assert_gain(report, "unfused_kernels", 55) == "100.0 ms was to become 60.0, and became 55.0"
+    for finding, fixed_ms in (("unfused_kernels", 30), ("unfused_kernels", 80), ("unfused_attention", 55)):
+        with pytest.raises(AssertionError):
+            rules.assert_gain(report, finding, fixed_ms)
+
+
 def test_a_samples_figures_are_read_by_name():
     assert rules.printed("step_ms", "steps=40 kernels=840 step_ms=12.500\n") == 12.5
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from gpu import rules
 from gpu.machine import NotRun
 
-DEFAULT_PARTS = ["1", "2", "3", "4", "5", "6"]
-PARTS = [*DEFAULT_PARTS, "cost", "cost-counters", "cost-others", "parity"]
+DEFAULT_PARTS = ["1", "2", "3", "4", "5", "6", "7"]
+PARTS = [*DEFAULT_PARTS, "gains", "cost", "cost-sampler", "cost-counters", "cost-others", "parity"]
 INJECTION, PRELOAD = "CUDA_INJECTION64_PATH", "LD_PRELOAD"
 CLASSES = {
     "none": "gpu_bound",
@@ -234,6 +234,41 @@ def plain_cuda(machine, fault):
     return rules.assert_verdict(recording(machine), CLASSES[fault])
 
 
+@check(
+    "7",
+    "`{}` is traced to its line, with the reason `{}`",
+    25,
+    [("loader", "sleep"), ("workers", "sleep"), ("sync", "gpu")],
+)
+def planted_line(machine, fault, reason):
+    machine.require_real()
+    job = machine.training(fault, "--seconds", 5)
+    rules.assert_no_warning(machine.run(job, machine.agent(kernels="on", sampling="100Hz")))
+    return rules.assert_first_site(rules.analyze(recording(machine)), job[1], f"planted: {fault}", reason)
+
+
+@check(
+    "gains",
+    "`{}` gets {}, and about the gain of its real fix",
+    60,
+    [
+        ("eager", "unfused_kernels"),
+        ("fp32", "tensor_cores_unused"),
+        ("attention", "unfused_attention"),
+        ("tf32", "tf32_matrices"),
+        ("optimizer", "unfused_optimizer"),
+        ("layout", "layout_conversions"),
+        ("alignment", "unaligned_shapes"),
+    ],
+)
+def predicted_gain(machine, fault, finding):
+    machine.require_real()
+    job = machine.training(fault, script="pairs")
+    rules.assert_no_warning(machine.run(job, machine.agent(mode="trace")))
+    fixed_ms = rules.printed("step_ms", machine.run([*job, "--fixed"]))
+    return rules.assert_gain(rules.analyze(recording(machine)), finding, fixed_ms)
+
+
 def cost(machine, plain, traced):
     """The median cost in percent, and a line. Each of the two is a command with its variables."""
 
@@ -246,10 +281,10 @@ def cost(machine, plain, traced):
     return median, f"{median:+.1f}% (quartiles {low:+.1f} and {high:+.1f}, of {ROUNDS} pairs)"
 
 
-def timed(machine, fault):
+def timed(machine, fault, seconds=5):
     """Its warm-up outlasts the agent's first look at it."""
     machine.require_real()
-    return machine.training(fault, "--warmup-seconds", 6, "--seconds", 5)
+    return machine.training(fault, "--warmup-seconds", 6, "--seconds", seconds)
 
 
 # Once kernels have been traced, CUPTI alone leaves a host-bound job up to 8% slower.
@@ -263,6 +298,25 @@ def cost_of_monitor(machine, fault, kernels, target):
     job = timed(machine, fault)
     median, line = cost(machine, (job, {}), (job, machine.agent(kernels=kernels)))
     assert median <= target, line
+    return line
+
+
+@check("cost-sampler", "sampling the host takes at most 0.5% of a core on `launch`", 45)
+def sampler_share(machine):
+    job = machine.start(timed(machine, "launch", seconds=600), machine.agent())
+    job.wait_until(lambda: "started" in job.output, "its start")
+    shares = rules.core_shares(job.process.pid, seconds=20)
+    ours = {name: share for name, share in shares.items() if name.startswith("stepscope")}
+    line = ", ".join(f"{name} {share:.2%}" for name, share in sorted(ours.items()))
+    assert 0 < ours.get("stepscope-host", 0) <= 0.005, line
+    return line
+
+
+@check("cost-sampler", "sampling the host slows `launch` by at most 2%", 130)
+def cost_of_sampler(machine):
+    job = timed(machine, "launch")
+    median, line = cost(machine, (job, machine.agent(sampling="off")), (job, machine.agent()))
+    assert median <= 2, line
     return line
 
 

@@ -130,12 +130,12 @@ class Machine:
         if not shutil.which(name):
             raise NotRun(f"{name} is not on the PATH")
 
-    def training(self, fault, *options, framework="torch"):
+    def training(self, fault, *options, framework="torch", script=None):
         """The command line of a training job with this fault planted in it."""
         if self.simulated:
             job = [rules.ROOT / "bin/with_simgpu", self.python, rules.ROOT / "jobs/plain.py"]
         elif framework in self.modules:
-            job = [self.python, rules.ROOT / f"jobs/train_{framework}.py"]
+            job = [self.python, rules.ROOT / f"jobs/train_{script or framework}.py"]
         else:
             raise NotRun(f"{self.python} has no {framework}")
         return [*job, "--fault", fault, *options]

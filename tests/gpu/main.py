@@ -25,7 +25,7 @@ def parse_arguments():
         "--simulated", action="store_true", help="use a simulated GPU, to try the bundle itself"
     )
     parser.add_argument(
-        "--part", action="append", choices=checks.PARTS, help="only this part (default: 1 to 6)"
+        "--part", action="append", choices=checks.PARTS, help="only this part (default: 1 to 7)"
     )
     parser.add_argument("--python", default=sys.executable, help="the interpreter that has PyTorch and JAX")
     arguments = parser.parse_args()

@@ -1,13 +1,16 @@
 """What the GPU check asks of a recording. None of this needs a GPU, so it is tested on replays."""
 
 import bisect
+import collections
 import contextlib
 import json
+import os
 import pathlib
 import re
 import sqlite3
 import statistics
 import subprocess
+import time
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 STEPSCOPE, LIBRARY = ROOT / "bin/stepscope", ROOT / "lib/libstepscope.so"
@@ -22,6 +25,8 @@ HARMLESS = (
 )
 # The launch of a window's first kernel may come just before the window's stored edge.
 EDGE_NS = 100_000_000
+# Gains inside busy time rest on assumed rates. One that is this far off would mislead.
+LARGEST_GAIN_ERROR = 0.3
 
 
 def stepscope(*arguments):
@@ -66,6 +71,43 @@ def assert_verdict(path, bound=None, limit=None, stragglers=()):
     assert limit in (None, verdict["gpu_limit"]), f"the limit is {verdict['gpu_limit']}, not {limit}"
     assert late == list(stragglers), f"the stragglers are {late}, not {list(stragglers)}"
     return verdict["summary"]
+
+
+def assert_first_site(report, script, mark, reason):
+    """The first finding's first site is a line of `script` that holds `mark`."""
+    planted = [number for number, line in enumerate(script.read_text().splitlines(), 1) if mark in line]
+    sites = [site for finding in report["findings"][:1] for site in finding["sites"]]
+    assert sites, f"no line is named: {report['verdict']['summary']}"
+    first = sites[0]
+    line = "{file}:{line}, {reason}, {share:.0%} of {samples} samples".format(**first)
+    assert first["file"].endswith(script.name) and first["line"] in planted, f"not {planted}, but {line}"
+    assert first["reason"] == reason, line
+    return line
+
+
+def assert_gain(report, finding, fixed_ms):
+    """The finding predicts about the saving of the real fix, which took the step to `fixed_ms`."""
+    predictions = {found["id"]: found["predicted_step_ms"] for found in report["findings"]}
+    step, predicted = report["ranks"][0]["step_ms"], predictions.get(finding)
+    assert predicted, f"the fix took {step:.1f} ms to {fixed_ms:.1f}, and the predictions are {predictions}"
+    line = f"{step:.1f} ms was to become {predicted:.1f}, and became {fixed_ms:.1f}"
+    assert abs(predicted - fixed_ms) <= LARGEST_GAIN_ERROR * (step - fixed_ms), line
+    return line
+
+
+def core_shares(pid, seconds):
+    """The share of a core that the threads of each name take over the next `seconds`."""
+
+    def ticks():
+        used = collections.Counter()
+        for thread in pathlib.Path(f"/proc/{pid}/task").iterdir():
+            name, figures = (thread / "stat").read_text().split("(", 1)[1].rsplit(")", 1)
+            used[name] += sum(map(int, figures.split()[11:13]))
+        return used
+
+    before = ticks()
+    time.sleep(seconds)
+    return {name: used / os.sysconf("SC_CLK_TCK") / seconds for name, used in (ticks() - before).items()}
 
 
 def assert_no_loss(file):
