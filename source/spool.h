@@ -90,6 +90,20 @@ class Spool {
     std::vector<Cursor> cursors_;
   };
 
+  /// Gives all the records of a sealed spool in order, some thousands at a time.
+  void for_each_stretch(const SpillFile& file, const std::function<void(std::vector<Record>&)>& visit) const {
+    std::vector<Time> stops = landmarks_;
+    stops.push_back(Time::max());
+    std::ranges::sort(stops);
+    Reader reader(*this, file);
+    std::vector<Record> stretch;
+    for (const Time until : stops) {
+      stretch.clear();
+      reader.take(until, stretch);
+      visit(stretch);
+    }
+  }
+
  private:
   static constexpr std::size_t kRunLength = 1 << 16;  ///< Records that are sorted in memory: a few megabytes.
   static constexpr auto kEarlier = [](const Record& a, const Record& b) {

@@ -33,7 +33,7 @@ struct OperatorRange {
   std::uint32_t thread = 0;
   NameId name = kNoName;    ///< "aten::mm".
   NameId module = kNoName;  ///< A module's class: "Linear".
-  NameId line = kNoName;    ///< The innermost Python frame outside PyTorch: "models/net.py(41): forward".
+  NameId line = kNoName;    ///< The innermost Python frame outside PyTorch, as a stack of one frame.
   NameId shapes = kNoName;  ///< Of its tensors: "bf16[96, 64] bf16[64, 128]".
   bool backward = false;
 };

@@ -14,16 +14,16 @@ constexpr std::size_t kFirstWindow = std::size_t{128} << 10U;
 /// The largest real value is the list of every process group's ranks, at a few MiB.
 constexpr std::size_t kMostWindow = std::size_t{64} << 20U;
 
-/// Null for any other key. Comparisons with literals compile to a few instructions, and a table's would not.
+/// Null for any other key.
 std::string_view* field_of(ChromeEvent& event, std::string_view key) {
-  if (key == "ph") return &event.phase;
-  if (key == "cat") return &event.category;
-  if (key == "name") return &event.name;
-  if (key == "pid") return &event.pid;
-  if (key == "tid") return &event.tid;
-  if (key == "ts") return &event.start;
-  if (key == "dur") return &event.length;
-  return key == "args" ? &event.arguments : nullptr;
+  if (is_word(key, "ph")) return &event.phase;
+  if (is_word(key, "cat")) return &event.category;
+  if (is_word(key, "name")) return &event.name;
+  if (is_word(key, "pid")) return &event.pid;
+  if (is_word(key, "tid")) return &event.tid;
+  if (is_word(key, "ts")) return &event.start;
+  if (is_word(key, "dur")) return &event.length;
+  return is_word(key, "args") ? &event.arguments : nullptr;
 }
 
 /// Whether `text` starts with `"key":`, for one of an event's keys.
@@ -32,6 +32,20 @@ bool starts_with_event_key(std::string_view text) {
   const std::size_t end = text.substr(0, kLongest).find("\":", 1);
   ChromeEvent any;
   return text.starts_with('"') && end != text.npos && field_of(any, text.substr(1, end - 1)) != nullptr;
+}
+
+/// The arguments are most of an event, so they are taken apart in the same pass.
+void read_event(JsonCursor& cursor, ChromeEvent& event, auto&& take_argument) {
+  cursor.for_each_key([&](std::string_view key) {
+    std::string_view* field = is_word(key, "id") ? &event.id : field_of(event, key);
+    if (field == &event.arguments && cursor.peek() == '{') {
+      const char* const open = cursor.rest().data();
+      cursor.for_each_field(take_argument);
+      event.arguments = {open, cursor.rest().data()};
+    } else if (const std::string_view value = cursor.value(); field != nullptr) {
+      *field = value;
+    }
+  });
 }
 
 /// A stray quote and brace in a name can close an event early, and then the rest of the name follows.
@@ -183,12 +197,13 @@ bool ChromeTrace::open_events() {
 bool ChromeTrace::try_event(ChromeEvent& event) {
   event = {};
   JsonCursor cursor(window());
+  fields_.clear();
+  const auto note = [&](std::string_view key, std::string_view value) { fields_.push_back({key, value}); };
   if (cursor.peek() == '{')
-    cursor.for_each_field([&](std::string_view key, std::string_view value) {
-      if (std::string_view* field = field_of(event, key)) *field = value;
-    });
+    read_event(cursor, event, note);
   else
     cursor.value();
+  event.fields = fields_;
   const std::size_t length = window().size() - cursor.rest().size();
   // What follows has to be in sight, and an event that is followed by this much white space has surely ended.
   constexpr std::size_t kLookAhead = 256;
@@ -200,6 +215,9 @@ bool ChromeTrace::try_event(ChromeEvent& event) {
   const std::optional<std::size_t> broken = length_of_broken(window(), at_end_);
   if (!broken) return false;
   event = repair_event(window().substr(0, *broken));
+  fields_.clear();
+  for_each_loose_field(event.arguments, note);
+  event.fields = fields_;
   begin_ += *broken;
   return true;
 }
@@ -216,8 +234,11 @@ bool ChromeTrace::next_event(ChromeEvent& event) {
 }
 
 void ChromeTrace::skip_to_tail() {
-  constexpr std::uint64_t kTailBytes = std::uint64_t{1} << 20U;
-  if (!bytes_.packed()) bytes_.skip_to_last(kTailBytes);
+  constexpr std::size_t kTailBytes = std::size_t{1} << 20U;
+  if (!bytes_.packed()) return bytes_.skip_to_last(kTailBytes);
+  // Several times the tail, so that most of the bytes are dropped without being moved.
+  buffer_.resize(std::max(buffer_.size(), 4 * kTailBytes));
+  while (read_more()) begin_ = end_ - std::min(window().size(), kTailBytes);
 }
 
 }  // namespace stepscope::source

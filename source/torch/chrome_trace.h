@@ -6,15 +6,22 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "source/input/byte_stream.h"
 
 namespace stepscope::source {
 
+struct JsonField {
+  std::string_view key, value;
+};
+
 /// The values of one event as they are written; empty where it has none. They live until the next call.
 /// In an event that is not valid JSON, `arguments` may not be either.
 struct ChromeEvent {
-  std::string_view phase, category, name, start, length, pid, tid, arguments;
+  std::string_view phase, category, name, start, length, pid, tid, id, arguments;
+  /// The fields of `arguments`, as far as they can be made out.
+  std::span<const JsonField> fields;
   /// So broken that its own fields could not be told from other text.
   bool unreadable = false;
 };
@@ -54,6 +61,7 @@ class ChromeTrace {
 
   ByteStream& bytes_;
   std::string buffer_;
+  std::vector<JsonField> fields_;  ///< Of the newest event.
   std::size_t begin_ = 0, end_ = 0;
   bool at_end_ = false, is_list_ = false;
   char last_byte_ = 0;  ///< The last so far that is not white space.

@@ -27,7 +27,7 @@ std::string text_of(std::string_view value) {
 /// Older versions write ids as text: "25772", "stream 7".
 std::optional<std::int64_t> integer_of(std::string_view value) {
   std::string_view text = unquoted(value);
-  text.remove_prefix(text.rfind(' ') + 1);
+  if (text.size() < value.size()) text.remove_prefix(text.rfind(' ') + 1);
   std::int64_t number = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) return std::nullopt;
   return number;
@@ -49,9 +49,23 @@ T count_of(std::string_view value) {
 /// Small enough that a base, a start and a length add up without overflow.
 constexpr double kMostMicroseconds = 3e15;
 
+/// The usual form, which is digits with at most three more after a point. Nothing for any other.
+std::optional<Duration> plain_microseconds(std::string_view token) {
+  constexpr std::size_t kMostWholeDigits = 16;
+  const auto digit = [&](std::size_t i) { return i < token.size() && token[i] >= '0' && token[i] <= '9'; };
+  std::int64_t number = 0;
+  std::size_t i = 0;
+  for (; i < kMostWholeDigits && digit(i); ++i) number = 10 * number + (token[i] - '0');
+  if (i == 0 || static_cast<double>(number) >= kMostMicroseconds) return std::nullopt;
+  if (i < token.size() && token[i++] != '.') return std::nullopt;
+  for (int place = 0; place < 3; ++place) number = 10 * number + (digit(i) ? token[i++] - '0' : 0);
+  return i == token.size() ? std::optional(Duration{number}) : std::nullopt;
+}
+
 /// Reads the two sides of the point apart: a double holds Unix time only to a quarter of a microsecond.
 std::optional<Duration> microseconds_of(std::string_view value) {
   const std::string_view token = unquoted(value);
+  if (const std::optional<Duration> plain = plain_microseconds(token)) return plain;
   const char *const begin = token.data(), *const end = begin + token.size();
   double number = 0;
   if (std::from_chars(begin, end, number).ec != std::errc{} || !(std::abs(number) < kMostMicroseconds))
@@ -78,11 +92,14 @@ bool is_annotation(std::string_view name) {
 }
 
 std::optional<TorchKind> kind_of(const ChromeEvent& event) {
-  if (unquoted(event.phase) != "X") return std::nullopt;
-  const std::string_view category = unquoted(event.category);
-  if (category == "cpu_op" || category == "Operator")
-    return is_annotation(unquoted(event.name)) ? std::optional(TorchKind::annotation) : std::nullopt;
-  if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime")
+  const std::string_view phase = unquoted(event.phase), category = unquoted(event.category);
+  if (is_word(category, "fwdbwd") || is_word(category, "forward_backward"))
+    return phase == "s" ? TorchKind::link_start : TorchKind::link_end;
+  if (!is_word(phase, "X")) return std::nullopt;
+  if (is_word(category, "python_function")) return TorchKind::python;
+  if (is_word(category, "cpu_op") || is_word(category, "Operator"))
+    return is_annotation(unquoted(event.name)) ? TorchKind::annotation : TorchKind::op;
+  if (is_word(category, "cuda_runtime") || is_word(category, "cuda_driver") || is_word(category, "Runtime"))
     return TorchKind::call;
   if (category == "kernel" || category == "Kernel") return TorchKind::kernel;
   if (category == "gpu_memcpy" || category == "Memcpy") return TorchKind::copy;
@@ -91,21 +108,32 @@ std::optional<TorchKind> kind_of(const ChromeEvent& event) {
   return std::nullopt;
 }
 
-void read_argument(std::string_view key, std::string_view value, TorchEvent& event) {
-  if (key == "correlation") event.correlation = integer_of(value).value_or(0);
-  if (key == "device") event.device = integer_of(value);
-  if (key == "stream") event.stream = integer_of(value);
-  if (key == "bytes") event.bytes = integer_of(value).value_or(0);
-  if (key == "grid") event.shape.blocks = product_of<std::uint32_t>(value);
-  if (key == "block") event.shape.threads = product_of<std::uint16_t>(value);
-  if (key == "registers per thread") event.shape.registers = count_of<std::uint16_t>(value);
-  if (key == "shared memory") event.shape.shared_bytes = count_of<std::uint32_t>(value);
-  if (key == "Collective name") event.collective = unquoted(value);
-  if (key == "dtype") event.element_type = unquoted(value);
-  if (key == "Process Group Name") event.group_name = unquoted(value);
-  if (key == "Process Group Ranks") event.group_ranks = unquoted(value);
-  if (key == "In msg nelems") event.elements_in = integer_of(value).value_or(0);
-  if (key == "Out msg nelems") event.elements_out = integer_of(value).value_or(0);
+void read_cuda_argument(std::string_view key, std::string_view value, TorchEvent& event) {
+  if (is_word(key, "correlation")) event.correlation = integer_of(value).value_or(0);
+  if (is_word(key, "device")) event.device = integer_of(value);
+  if (is_word(key, "stream")) event.stream = integer_of(value);
+  if (is_word(key, "bytes")) event.bytes = integer_of(value).value_or(0);
+  if (is_word(key, "grid")) event.shape.blocks = product_of<std::uint32_t>(value);
+  if (is_word(key, "block")) event.shape.threads = product_of<std::uint16_t>(value);
+  if (is_word(key, "registers per thread")) event.shape.registers = count_of<std::uint16_t>(value);
+  if (is_word(key, "shared memory")) event.shape.shared_bytes = count_of<std::uint32_t>(value);
+  if (is_word(key, "Collective name")) event.collective = unquoted(value);
+  if (is_word(key, "dtype")) event.element_type = unquoted(value);
+  if (is_word(key, "Process Group Name")) event.group_name = unquoted(value);
+  if (is_word(key, "Process Group Ranks")) event.group_ranks = unquoted(value);
+  if (is_word(key, "In msg nelems")) event.elements_in = integer_of(value).value_or(0);
+  if (is_word(key, "Out msg nelems")) event.elements_out = integer_of(value).value_or(0);
+}
+
+void read_host_argument(std::string_view key, std::string_view value, TorchEvent& event) {
+  if (is_word(key, "Python id") || is_word(key, "Sequence number")) event.number = integer_of(value).value_or(-1);
+  if (is_word(key, "Python parent id")) event.caller = integer_of(value).value_or(0);
+  if (is_word(key, "Fwd thread id")) event.forward_thread = integer_of(value).value_or(0);
+  if (is_word(key, "Input Dims") || is_word(key, "Input dims")) event.operands.sizes = value;
+  if (is_word(key, "Input type")) event.operands.types = value;
+  if (is_word(key, "Concrete Inputs")) event.operands.values = value;
+  if (is_word(key, "Input Strides")) event.operands.strides = value;
+  if (is_word(key, "Call stack")) event.call_stack = value;
 }
 
 /// The name may be kept in `storage`.
@@ -113,12 +141,12 @@ TorchEvent torch_event(const ChromeEvent& written, TorchKind kind, std::string& 
   TorchEvent event{.kind = kind,
                    .name = decoded(written.name, storage),
                    .start = microseconds_of(written.start),
-                   .length = microseconds_of(written.length),
+                   .length = is_link(kind) ? Duration{} : microseconds_of(written.length),
                    .pid = id_of(written.pid),
                    .tid = id_of(written.tid)};
-  if (kind != TorchKind::annotation)
-    for_each_field(written.arguments,
-                   [&](std::string_view key, std::string_view value) { read_argument(key, value, event); });
+  if (is_link(kind)) event.number = id_of(written.id);
+  for (const auto& [key, value] : written.fields)
+    kind <= TorchKind::call ? read_cuda_argument(key, value, event) : read_host_argument(key, value, event);
   return event;
 }
 

@@ -56,7 +56,30 @@ std::optional<std::string> unescaped(std::string_view text) {
   return plain += text;
 }
 
+/// Whether it is printable ASCII with no backslash. Names run to kilobytes, so it tests eight bytes at once.
+bool is_plain(std::string_view text) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  std::uint64_t high_bits = 0;
+  for (; text.size() >= sizeof high_bits; text.remove_prefix(sizeof high_bits)) {
+    std::uint64_t bytes = 0;
+    std::memcpy(&bytes, text.data(), sizeof bytes);
+    // A byte's top bit is set if it is past ASCII, or comes out below zero in either subtraction.
+    high_bits |= bytes | (bytes - ' ' * kOnes) | ((bytes ^ '\\' * kOnes) - kOnes);
+  }
+  return (high_bits & 0x80 * kOnes) == 0 &&
+         std::ranges::none_of(text, [](signed char letter) { return letter < ' ' || letter == '\\'; });
+}
+
 }  // namespace
+
+char JsonCursor::skip_space() {
+  // The loop runs on a copy, which the compiler can keep in a register. Indentation is half of some traces.
+  const char* at = at_;
+  while (at != end_ && (*at == '\n' || *at == ' ' || *at == '\t' || *at == '\r'))
+    for (++at; end_ - at >= 2 && std::memcmp(at, "  ", 2) == 0;) at += 2;
+  at_ = at;
+  return at == end_ ? '\0' : *at;
+}
 
 std::string_view JsonCursor::string() {
   if (peek() != '"') {
@@ -90,20 +113,14 @@ std::string_view JsonCursor::value() {
   return {start, at_};
 }
 
-void JsonCursor::check_depth() const {
-  if (depth_ > kMostJsonDepth)
-    throw Error(sformat("the JSON is nested more than {} levels deep", kMostJsonDepth));
+void JsonCursor::refuse_depth() {
+  throw Error(sformat("the JSON is nested more than {} levels deep", kMostJsonDepth));
 }
 
 std::string_view decoded(std::string_view value, std::string& storage) {
   if (!value.starts_with('"')) return {};
   const std::string_view text = unquoted(value);
-  // With no early exit, the compiler can test many bytes at once. Names run to kilobytes.
-  unsigned char special = 0;
-  for (const char letter : text)
-    special |= static_cast<unsigned char>(static_cast<signed char>(letter) < ' ') |
-               static_cast<unsigned char>(letter == '\\');
-  if (special == 0) return text;
+  if (is_plain(text)) return text;
   storage = valid_utf8(unescaped(text).value_or(std::string(text)));
   std::ranges::replace_if(
       storage, [](unsigned char letter) { return letter < ' '; }, ' ');

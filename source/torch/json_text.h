@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,12 @@ namespace stepscope::source {
 
 /// The cursor recurses for each level. Real events have a handful.
 inline constexpr int kMostJsonDepth = 64;
+
+/// `text == word`. This compiles to a few instructions, where that calls memcmp() for every key of every event.
+template <std::size_t Size>
+[[gnu::always_inline]] inline bool is_word(std::string_view text, const char (&word)[Size]) {
+  return text.size() == Size - 1 && std::memcmp(text.data(), word, Size - 1) == 0;
+}
 
 /// Gives values as they are written: a string with its quotes, a list with all that is in it. A bare word
 /// such as `inf`, or nothing at all, passes for a number. Throws Error only for nesting past the limit.
@@ -23,15 +30,12 @@ class JsonCursor {
   std::string_view rest() const { return {at_, end_}; }
 
   /// The next character that is not white space, or 0 at the end.
-  char peek() {
-    // The loop runs on a copy, which the compiler can keep in a register.
-    const char* at = at_;
-    while (at != end_ && (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r')) ++at;
-    at_ = at;
-    return at == end_ ? '\0' : *at;
+  [[gnu::always_inline]] char peek() {
+    if (at_ != end_ && *at_ == ' ') ++at_;
+    return at_ != end_ && *at_ > ' ' ? *at_ : skip_space();
   }
 
-  bool take(char expected) {
+  [[gnu::always_inline]] bool take(char expected) {
     if (peek() != expected) return false;
     ++at_;
     return true;
@@ -39,13 +43,20 @@ class JsonCursor {
 
   std::string_view value();
 
-  /// Calls `read(key, value)` for each field of the object that comes next.
-  void for_each_field(auto&& read) {
+  /// Calls `read(key)` for each field of the object that comes next. It has to take the value.
+  void for_each_key(auto&& read) {
     for_each_in('{', '}', [&] {
       const std::string_view key = string();
       broken_ = broken_ || !take(':');
-      const std::string_view text = broken_ ? std::string_view() : value();
-      if (!broken_) read(key.substr(1, key.size() - 2), text);
+      if (!broken_) read(std::string_view(key.data() + 1, key.size() - 2));
+    });
+  }
+
+  /// Calls `read(key, value)` for each field of the object that comes next.
+  void for_each_field(auto&& read) {
+    for_each_key([&](std::string_view key) {
+      const std::string_view text = value();
+      if (!broken_) read(key, text);
     });
   }
 
@@ -58,14 +69,14 @@ class JsonCursor {
   }
 
  private:
+  char skip_space();
   std::string_view string();
-  void check_depth() const;
+  [[noreturn]] static void refuse_depth();
 
   void for_each_in(char open, char close, auto&& read_one) {
     broken_ = broken_ || !take(open);
     if (broken_ || take(close)) return;
-    ++depth_;
-    check_depth();
+    if (++depth_ > kMostJsonDepth) refuse_depth();
     do read_one();
     while (!broken_ && take(','));
     broken_ = broken_ || !take(close);

@@ -4,7 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "source/torch/host_scopes.h"
 #include "trace/error.h"
+#include "trace/plausible.h"
 #include "trace/text.h"
 
 namespace stepscope::source {
@@ -44,11 +46,15 @@ std::uint64_t communicator_of(const TorchEvent& event) {
   return std::hash<std::string>{}(sformat("{} {}", event.group_name, event.group_ranks));
 }
 
-/// One process's records. Deques grow without the moment in which a vector takes twice its room.
+/// One process's records.
 struct Host {
-  std::deque<ApiCall> calls;
-  std::deque<Range> ranges;
-  std::int64_t launches = 0;
+  Spool<ApiCall> calls;
+  Spool<Range> ranges;
+  Spool<HostScope> scopes;
+  /// Each launch's id and name. A deque grows without the moment in which a vector takes twice its room.
+  std::deque<std::pair<std::uint32_t, NameId>> launches;
+  std::set<std::uint32_t> launching_threads;
+  std::int64_t call_count = 0;
 };
 
 /// Ranks that were merged under one pid repeat each other's ids, which makes half of the launches repeats or
@@ -63,60 +69,43 @@ constexpr std::size_t kIdsPerClash = 100;
       "original files, one for each rank");
 }
 
-/// Holds the events back until the file's end, since only then are their process and epoch known. They take
-/// under a tenth of the room that their JSON does.
+/// Holds the events back on disk until the file's end, since only then are their process and epoch known.
 class Events {
  public:
-  Events(Names& names, const ReadOptions& options) : names_(names), options_(options) {}
+  Events(Names& names, const ReadOptions& options) : names_(names), options_(options), catalog_(names) {}
 
   void add(const TorchEvent& event) {
+    const bool needed = event.kind <= TorchKind::call || event.kind == TorchKind::annotation;
     // Kineto writes 0 for a time that lies before its base.
     if (!event.start || !event.length || *event.start <= Duration{}) {
-      ++untimed_;
+      untimed_ += needed ? 1 : 0;
       return;
     }
-    const Time start{*event.start}, end = start + *event.length;
-    if (on_gpu(event.kind)) return add_op(event, {start, end});
-    first_on_host_ = std::min(first_on_host_, start);
+    const Interval when{Time{*event.start}, Time{*event.start + *event.length}};
+    if (on_gpu(event.kind)) return add_op(event, when);
     Host& host = hosts_[event.pid];
-    const auto thread = static_cast<std::uint32_t>(event.tid);
-    if (event.kind == TorchKind::annotation)
-      return host.ranges.push_back({start, end, thread, label(event.name)});
-    const NameId name = names_.intern(event.name);
-    if (!wanted_(names_, name)) return;
-    host.calls.push_back({start, end, static_cast<std::uint32_t>(event.correlation), thread, name});
-    host.launches += launches(host.calls.back()) ? 1 : 0;
+    if (needed) on_host_ = {std::min(on_host_.start, when.start), std::max(on_host_.end, when.end)};
+    if (event.kind == TorchKind::call) return add_call(event, when, host);
+    if (needed)
+      host.ranges.add({when.start, when.end, static_cast<std::uint32_t>(event.tid), label(event.name)}, file_);
+    if (!needed || !event.call_stack.empty()) host.scopes.add(catalog_.scope_of(event, when), file_);
   }
 
   void fill(Trace& trace, const TorchHeader& header) {
     const std::int64_t main_pid = sort_out_processes();
-    for (auto& [pid, host] : hosts_) link_launches(host);
     // The host's events set the origin, since it is the GPU's that sometimes come on a wrong clock.
-    const Duration origin =
-        (first_on_host_ < kMaxTime || ops_.empty() ? first_on_host_ : ops_.begin()->second.front().start)
-            .time_since_epoch();
-    const auto move_out = [origin](auto& records, auto&& take) {
-      for (; !records.empty(); records.pop_front()) {
-        records.front().start -= origin;
-        records.front().end -= origin;
-        take(records.front());
-      }
-    };
+    origin_ = (on_host_.start < Time::max() ? on_host_.start : first_op_.value_or(Time{})).time_since_epoch();
     for (auto& [number, ops] : ops_)
-      move_out(ops, [&, device = number](GpuOp& op) {
+      move_out<GpuOp>(ops, [&, device = number](GpuOp& op) {
         const auto owner = owners_.find(op.correlation);
         op.graph_node = graph_launches_.contains(op.correlation);
         trace.add(owner != owners_.end() ? owner->second : main_pid, device, op);
       });
-    for (auto& [pid, host] : hosts_) {
-      // With one process, events that carry some other pid are its own all the same.
-      const std::int64_t owner = owners_.empty() ? main_pid : pid;
-      move_out(host.calls, [&](const ApiCall& call) { trace.add(owner, call); });
-      move_out(host.ranges, [&](const Range& range) { trace.add(owner, range); });
-    }
+    // With one process, events that carry some other pid are its own all the same.
+    for (auto& [pid, host] : hosts_) move_out_host(host, owners_.empty() ? main_pid : pid, trace);
     trace.add_ranks_without_work();
     if (trace.ranks().empty()) trace.rank(main_pid, 0);
-    for (TraceRank* rank : trace.ranks()) describe(rank->info, header, origin);
+    for (TraceRank* rank : trace.ranks()) describe(rank->info, header);
   }
 
  private:
@@ -124,8 +113,16 @@ class Events {
     return options_.exact_labels ? names_.intern(text) : names_.intern(range_family(text));
   }
 
-  bool launches(const ApiCall& call) const {
-    return call.correlation != 0 && contains_any(names_[call.name], {"Launch", "Memcpy", "Memset"});
+  void add_call(const TorchEvent& event, Interval when, Host& host) {
+    const ApiCall call{when.start, when.end, static_cast<std::uint32_t>(event.correlation),
+                       static_cast<std::uint32_t>(event.tid), names_.intern(event.name)};
+    if (!wanted_(names_, call.name)) return;
+    host.calls.add(call, file_);
+    ++host.call_count;
+    if (launches_graph_(names_, call.name)) graph_launches_.insert(call.correlation);
+    if (call.correlation == 0 || !launches_work_(names_, call.name)) return;
+    host.launches.emplace_back(call.correlation, call.name);
+    host.launching_threads.insert(call.thread);
   }
 
   void add_op(const TorchEvent& event, Interval when) {
@@ -142,7 +139,8 @@ class Events {
     } else {
       op.kind = OpKind::memset;
     }
-    ops_[static_cast<int>(event.device.value_or(event.pid))].push_back(op);
+    first_op_ = first_op_.value_or(op.start);
+    ops_[static_cast<int>(event.device.value_or(event.pid))].add(op, file_);
     if (!event.collective.empty())
       collectives_[op.correlation] = {.name = label(sformat("nccl:{}", event.collective)),
                                       .communicator = communicator_of(event),
@@ -155,47 +153,65 @@ class Events {
   std::int64_t sort_out_processes() {
     if (hosts_.empty()) return 0;
     const auto main = std::ranges::max_element(hosts_, {}, [](const auto& entry) {
-      return std::pair(entry.second.launches, entry.second.calls.size());
+      return std::pair(entry.second.launches.size(), entry.second.call_count);
     });
     // A few repeats are ids that went wrong, or those of a helper process. The analysis trusts no such id.
     std::vector<std::pair<std::uint32_t, NameId>> ids;
-    for (const auto& [pid, host] : hosts_)
-      for (const ApiCall& call : host.calls)
-        if (launches(call)) ids.emplace_back(call.correlation, call.name);
+    for (const auto& [pid, host] : hosts_) ids.insert(ids.end(), host.launches.begin(), host.launches.end());
     std::ranges::sort(ids);
     const auto repeats = std::ranges::unique(ids).size();
     const auto launchers =
-        std::ranges::count_if(hosts_, [](const auto& entry) { return entry.second.launches > 0; });
+        std::ranges::count_if(hosts_, [](const auto& entry) { return !entry.second.launches.empty(); });
     if (launchers == 1 && kIdsPerRepeat * repeats > ids.size()) refuse_merged();
     if (launchers < 2) return main->first;
 
     std::size_t clashes = 0;
-    for (const ApiCall& call : main->second.calls)
-      if (launches(call)) owners_.emplace(call.correlation, main->first);
+    for (const auto& [id, name] : main->second.launches) owners_.emplace(id, main->first);
     for (const auto& [pid, host] : hosts_)
-      for (const ApiCall& call : host.calls)
-        if (launches(call) && owners_.emplace(call.correlation, pid).first->second != pid) ++clashes;
+      for (const auto& [id, name] : host.launches)
+        if (owners_.emplace(id, pid).first->second != pid) ++clashes;
     if (kIdsPerClash * clashes > ids.size()) refuse_merged();
     return main->first;
   }
 
-  /// Notes the launches of graphs, and puts around each collective's launch the range that NCCL would have.
-  void link_launches(Host& host) {
-    for (const ApiCall& call : host.calls) {
-      if (contains(names_[call.name], "GraphLaunch")) {
-        graph_launches_.insert(call.correlation);
-      } else if (const auto found = collectives_.find(call.correlation); found != collectives_.end()) {
-        const Range& what = found->second;
-        host.ranges.push_back(
-            {call.start, call.end + 1ns, call.thread, what.name, what.communicator, what.bytes});
+  template <class Record>
+  void move_out(Spool<Record>& spool, const std::function<void(Record&)>& take) const {
+    spool.seal();
+    spool.for_each_stretch(file_, [&](std::vector<Record>& records) {
+      for (Record& record : records) {
+        record.start -= origin_;
+        record.end -= origin_;
+        take(record);
       }
-    }
+    });
+    spool = {};
   }
 
-  void describe(RankInfo& info, const TorchHeader& header, Duration origin) const {
+  void move_out_host(Host& host, std::int64_t pid, Trace& trace) {
+    move_out<Range>(host.ranges, [&](const Range& range) { trace.add(pid, range); });
+    move_out<ApiCall>(host.calls, [&](const ApiCall& call) {
+      trace.add(pid, call);
+      // Around a collective's launch goes the range that NCCL would have put there.
+      const auto found = collectives_.find(call.correlation);
+      if (found == collectives_.end() || launches_graph_(names_, call.name)) return;
+      const Range& what = found->second;
+      trace.add(pid, Range{call.start, call.end + 1ns, call.thread, what.name, what.communicator, what.bytes});
+    });
+    if (host.launches.empty()) return;
+    // These only add detail, so one with impossible times is no loss that the user need hear of.
+    const auto take = [&](auto record) {
+      record.start -= origin_;
+      record.end -= origin_;
+      if (!fault_in(record.start, record.end)) trace.add(pid, record);
+    };
+    host.scopes.seal();
+    walk_scopes(host.scopes, file_, catalog_, {host.launching_threads, on_host_, take, take});
+  }
+
+  void describe(RankInfo& info, const TorchHeader& header) const {
     const std::int64_t pid = info.process.pid;
     info.recorder = Recorder::torch_profiler;
-    if (origin < kMaxTime.time_since_epoch()) info.epoch_ns = (header.base + origin).count();
+    if (origin_ > Duration{}) info.epoch_ns = (header.base + origin_).count();
     // A merged trace has the header of only one of its processes.
     if (owners_.empty()) info.process = header.process;
     info.process.pid = pid;
@@ -207,10 +223,16 @@ class Events {
   Names& names_;
   const ReadOptions& options_;
   std::int64_t untimed_ = 0;
-  Time first_on_host_ = kMaxTime;
-  std::map<int, std::deque<GpuOp>> ops_;  ///< By device.
-  std::map<std::int64_t, Host> hosts_;    ///< By pid.
+  Interval on_host_{Time::max(), Time{}};
+  std::optional<Time> first_op_;
+  Duration origin_{};
+  SpillFile file_;
+  ScopeCatalog catalog_;
+  std::map<int, Spool<GpuOp>> ops_;     ///< By device.
+  std::map<std::int64_t, Host> hosts_;  ///< By pid.
   CachedNameTest wanted_{options_.wants_call};
+  CachedNameTest launches_graph_{[](std::string_view call) { return contains(call, "GraphLaunch"); }};
+  CachedNameTest launches_work_{[](std::string_view call) { return contains_any(call, {"Launch", "Memcpy", "Memset"}); }};
   // By correlation id.
   std::unordered_map<std::uint32_t, Range> collectives_;    ///< Without times.
   std::unordered_map<std::uint32_t, std::int64_t> owners_;  ///< Empty unless several processes launch work.

@@ -10,11 +10,22 @@
 #include "source/input/byte_stream.h"
 #include "source/trace.h"
 #include "trace/info.h"
+#include "trace/operator_cost.h"
 #include "trace/records.h"
 
 namespace stepscope::source {
 
-enum class TorchKind : std::uint8_t { kernel, copy, memset, call, annotation };
+enum class TorchKind : std::uint8_t {
+  kernel,
+  copy,
+  memset,
+  call,
+  python,  ///< A call of a function or a module.
+  annotation,
+  op,
+  link_start,  ///< A mark on a forward operator, which has the id of a `link_end` on its backward one.
+  link_end,
+};
 
 /// Its text lives until the next event.
 struct TorchEvent {
@@ -28,9 +39,15 @@ struct TorchEvent {
   /// PyTorch 2.2 and later describe the collective that an NCCL kernel carries out.
   std::string_view collective, element_type, group_name, group_ranks;
   std::int64_t elements_in = 0, elements_out = 0;
+  /// An operator's sequence number, a Python call's id, or a link's id.
+  std::int64_t number = -1;
+  std::int64_t caller = 0, forward_thread = 0;  ///< Of a Python call, and of a backward operator.
+  OperandText operands;
+  std::string_view call_stack;  ///< As JSON.
 };
 
 constexpr bool on_gpu(TorchKind kind) { return kind <= TorchKind::memset; }
+constexpr bool is_link(TorchKind kind) { return kind >= TorchKind::link_start; }
 
 struct TorchHeader {
   Duration base{};  ///< Since the Unix epoch.
