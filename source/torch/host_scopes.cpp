@@ -9,9 +9,9 @@ namespace {
 constexpr std::size_t kMostNamedShapes = 1 << 15;
 constexpr std::size_t kMostCachedSignatures = 1 << 16;
 
-/// Ten samples for the shortest stall that counts. A long trace gets fewer, so that memory stays bounded.
-constexpr Duration kShortestSamplePeriod = 100us;
-constexpr std::int64_t kMostSamplesOfAThread = 50'000;
+/// A few samples for the shortest stall that counts. A long trace gets fewer, so that memory stays bounded.
+constexpr Duration kShortestSamplePeriod = 250us;
+constexpr std::int64_t kMostSamples = 50'000;
 
 /// Stands for a sequence number where only a link joins two operators. Autograd never counts this far.
 constexpr std::int64_t kFirstLinkSequence = std::int64_t{1} << 48U;
@@ -22,24 +22,32 @@ class ThreadWalk {
   ThreadWalk(std::uint32_t thread, ScopeCatalog& catalog, const ScopeWalk& walk)
       : catalog_(catalog),
         walk_(walk),
-        period_(std::max(kShortestSamplePeriod, walk.sampled.length() / kMostSamplesOfAThread)),
-        next_sample_(walk.sampled_threads.contains(thread) ? walk.sampled.start + period_ / 2 : Time::max()) {}
+        period_(std::max(kShortestSamplePeriod, walk.sampled.length() / kMostSamples)),
+        thread_(thread),
+        next_sample_(walk.sampled_thread == thread ? walk.sampled.start + period_ / 2 : Time::max()) {}
 
-  void advance(Time now) {
-    while (next_sample_ < std::min(now, walk_.sampled.end)) {
+  /// Takes the samples before `next`, and closes the calls that have ended by then.
+  void advance_to(const HostScope& next) {
+    for (; next_sample_ < std::min(next.start, walk_.sampled.end); next_sample_ += period_) {
       close_until(next_sample_);
-      sample();
-      next_sample_ += period_;
+      if (next_sample_ >= blocked_until_) sample(next_sample_, period_, next.call_stack.stack);
     }
-    close_until(now);
+    close_until(next.start);
   }
 
   void open(const HostScope& scope) {
-    Open entry{scope};
-    entry.caller = caller_of(scope);
+    Open entry{scope, caller_of(scope)};
     if (scope.kind == TorchKind::python) entry.line = catalog_.frames[scope.name].line;
     if (entry.line == kNoName && entry.caller != kNone) entry.line = open_[entry.caller].line;
+    if (scope.call_stack.stack != kNoName) last_call_stack_ = scope.call_stack.stack;
     open_.push_back(entry);
+  }
+
+  /// A blocking call can be far shorter than the period and still drain the GPU, so each gets its own sample.
+  void block(const HostScope& call) {
+    if (walk_.sampled_thread != thread_ || call.start < blocked_until_ || call.end <= call.start) return;
+    blocked_until_ = call.end;
+    sample(call.start + (call.end - call.start) / 2, call.end - call.start, kNoName);
   }
 
   /// The operator that a link begins or ends in; null if none is open.
@@ -101,21 +109,21 @@ class ThreadWalk {
     return stack;
   }
 
-  /// An operator is the stack's last frame. Without Python's events, only an open range can say where we are.
-  void sample() {
-    if (open_.empty()) return;
-    const Open& top = open_.back();
-    HostSample sample{.start = next_sample_, .end = next_sample_, .weight = period_, .thread = top.scope.thread};
-    if (top.scope.kind == TorchKind::python) {
+  /// An operator is the stack's last frame. With only `Call stack` fields, all that is known between two
+  /// operators is what their stacks have in common.
+  void sample(Time now, Duration weight, NameId next_call_stack) {
+    HostSample sample{.start = now, .end = now, .weight = weight, .thread = thread_};
+    const Open* top = open_.empty() ? nullptr : &open_.back();
+    if (top != nullptr && top->scope.kind == TorchKind::python) {
       sample.stack = stack_at(open_.size() - 1);
-      sample.reason = catalog_.frames[top.scope.name].reason;
-    } else {
-      sample.stack = top.caller != kNone ? stack_at(top.caller) : top.scope.call_stack.stack;
-      if (sample.stack == kNoName) return;
-      if (top.scope.kind == TorchKind::op) {
-        sample.stack = catalog_.frames.stack_of(sample.stack, top.scope.name);
-        sample.reason = HostReason::native;
-      }
+      sample.reason = catalog_.frames[top->scope.name].reason;
+    } else if (top != nullptr) {
+      sample.stack = top->caller != kNone ? stack_at(top->caller) : top->scope.call_stack.stack;
+    }
+    if (sample.stack == kNoName) sample.stack = catalog_.frames.common_stack(last_call_stack_, next_call_stack);
+    if (top != nullptr && top->scope.kind == TorchKind::op) {
+      if (sample.stack != kNoName) sample.stack = catalog_.frames.stack_of(sample.stack, top->scope.name);
+      sample.reason = HostReason::native;
     }
     walk_.take_sample(sample);
   }
@@ -123,7 +131,9 @@ class ThreadWalk {
   ScopeCatalog& catalog_;
   const ScopeWalk& walk_;
   Duration period_;
-  Time next_sample_;
+  std::uint32_t thread_;
+  Time next_sample_, blocked_until_ = kMinTime;
+  NameId last_call_stack_ = kNoName;
   std::vector<Open> open_;
 };
 
@@ -198,14 +208,16 @@ void walk_scopes(const Spool<HostScope>& scopes, const SpillFile& file, ScopeCat
       std::stable_sort(stretch.begin(), stretch.end(), opens_before);
     for (const HostScope& scope : stretch) {
       ThreadWalk& thread = threads.try_emplace(scope.thread, scope.thread, catalog, walk).first->second;
-      thread.advance(scope.start);
+      thread.advance_to(scope);
       if (is_link(scope.kind))
         links.add(scope, thread.innermost_operator());
+      else if (scope.kind == TorchKind::call)
+        thread.block(scope);
       else
         thread.open(scope);
     }
   });
-  for (auto& [id, thread] : threads) thread.advance(Time::max());
+  for (auto& [id, thread] : threads) thread.advance_to({.start = Time::max()});
 }
 
 }  // namespace stepscope::source

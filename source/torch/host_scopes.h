@@ -4,7 +4,6 @@
 #pragma once
 
 #include <deque>
-#include <set>
 
 #include "source/spool.h"
 #include "source/torch/python_frames.h"
@@ -12,7 +11,7 @@
 
 namespace stepscope::source {
 
-/// One event, kept small: a large trace has tens of millions.
+/// An operator, a Python call, an annotation, a link or a blocking CUDA call. It is kept small: a large trace has tens of millions.
 struct HostScope {
   Time start, end;
   /// An operator's sequence number, a Python call's id, or a link's id. Negative if it has none.
@@ -52,7 +51,7 @@ class ScopeCatalog {
 };
 
 struct ScopeWalk {
-  std::set<std::uint32_t> sampled_threads;
+  std::optional<std::uint32_t> sampled_thread;
   Interval sampled;  ///< Only this stretch is.
   std::function<void(const OperatorRange&)> take_range;
   std::function<void(const HostSample&)> take_sample;

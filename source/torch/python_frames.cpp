@@ -24,26 +24,28 @@ StackFrame parse_frame(std::string_view text) {
   return frame;
 }
 
-/// "<built-in method acquire of _thread.lock object at 0x7f3a>" has an address that differs for each object.
-std::string_view without_address(std::string_view text, std::string& storage) {
-  const std::size_t address = text.starts_with("<built-in") ? text.rfind(" at 0x") : text.npos;
-  return address == text.npos ? text : storage = std::string(text.substr(0, address)) + '>';
+/// "<built-in method item of Tensor object at 0x7f3a>" gives "Tensor.item", so all tensors share one frame.
+std::string built_in_name(std::string_view text) {
+  text = text.substr(0, std::min(text.rfind(" object"), text.size() - 1));
+  const std::size_t of = std::min(text.find(" of "), text.size()), word = text.rfind(' ', of - 1) + 1;
+  const std::string_view function = text.substr(word, of - word),
+                         type = text.substr(std::min(of + std::string_view(" of ").size(), text.size()));
+  return type.empty() || type == "type" || type == "PyCapsule" ? std::string(function)
+                                                               : sformat("{}.{}", type, function);
 }
 
 HostReason reason_in(const StackFrame& frame) {
   if (!frame.file.empty()) return HostReason::python;
-  if (frame.function == "<built-in function sleep>") return HostReason::sleep;
-  if (frame.function == "<built-in function collect>") return HostReason::gc;
-  if (contains(frame.function, "acquire of _")) return HostReason::lock;
-  return contains_any(frame.function, {"socket.socket", "_ssl._SSLSocket"}) ? HostReason::network
-                                                                            : HostReason::native;
+  if (frame.function == "sleep") return HostReason::sleep;
+  if (frame.function == "collect") return HostReason::gc;
+  if (frame.function.ends_with("ock.acquire")) return HostReason::lock;
+  return contains_any(frame.function, {"socket.", "SSLSocket."}) ? HostReason::network : HostReason::native;
 }
 
 }  // namespace
 
 NameId PythonFrames::add(std::string_view text) {
-  std::string storage;
-  const NameId id = names_.intern(without_address(text, storage));
+  const NameId id = text.starts_with("<built-in ") ? names_.intern(built_in_name(text)) : names_.intern(text);
   if (id >= frames_.size()) frames_.resize(id + 1);
   if (frames_[id].text == id) return id;
   const StackFrame frame = parse_frame(names_[id]);
@@ -54,10 +56,17 @@ NameId PythonFrames::add(std::string_view text) {
 
 NameId PythonFrames::stack_of(NameId caller, NameId text) {
   if (caller == Names::kOverflow || text == Names::kOverflow) return Names::kOverflow;
-  // A model's layers are alike, and one stack for all of them adds their time up.
-  const std::string_view name = names_[text], module = module_class(name);
-  const std::string_view shown = module.empty() ? name : std::string_view(name.begin(), module.end());
-  return names_.intern(node_text({caller, parse_frame(shown)}));
+  if (!module_class(names_[text]).empty()) return caller;
+  return names_.intern(node_text({caller, parse_frame(names_[text])}));
+}
+
+NameId PythonFrames::common_stack(NameId a, NameId b) const {
+  // A caller's id is always the smaller.
+  while (a != b) {
+    NameId& inner = a > b ? a : b;
+    inner = node_of(names_, inner).value_or(StackNode{}).caller;
+  }
+  return a;
 }
 
 CallStack PythonFrames::call_stack(std::string_view value) {

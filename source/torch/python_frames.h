@@ -31,8 +31,10 @@ class PythonFrames {
   /// `text` is "train.py(12): main", "<built-in function len>" or "nn.Module: Linear_3".
   NameId add(std::string_view text);
   const PythonFrame& operator[](NameId text) const { return frames_[text]; }
-  /// The stack in which `caller` has called the frame, or the operator, of this name.
+  /// The stack in which `caller` has called the frame, or the operator, of this name. A module is no frame.
   NameId stack_of(NameId caller, NameId text);
+  /// The outer frames that two stacks share.
+  NameId common_stack(NameId a, NameId b) const;
 
   /// `value` is a JSON string of frames with semicolons between them, innermost first.
   CallStack call_stack(std::string_view value);

@@ -46,6 +46,10 @@ std::uint64_t communicator_of(const TorchEvent& event) {
   return std::hash<std::string>{}(sformat("{} {}", event.group_name, event.group_ranks));
 }
 
+struct ThreadCounts {
+  std::int64_t launches = 0, stacks = 0;
+};
+
 /// One process's records.
 struct Host {
   Spool<ApiCall> calls;
@@ -53,8 +57,15 @@ struct Host {
   Spool<HostScope> scopes;
   /// Each launch's id and name. A deque grows without the moment in which a vector takes twice its room.
   std::deque<std::pair<std::uint32_t, NameId>> launches;
-  std::set<std::uint32_t> launching_threads;
   std::int64_t call_count = 0;
+  std::map<std::uint32_t, ThreadCounts> threads;
+
+  /// Of the threads that launch work, the one with most stacks. Autograd's has few or none.
+  std::optional<std::uint32_t> python_thread() const {
+    const auto stacks = [](const auto& entry) { return entry.second.launches > 0 ? entry.second.stacks : 0; };
+    const auto most = std::ranges::max_element(threads, {}, stacks);
+    return most != threads.end() && stacks(*most) > 0 ? std::optional(most->first) : std::nullopt;
+  }
 };
 
 /// Ranks that were merged under one pid repeat each other's ids, which makes half of the launches repeats or
@@ -86,8 +97,9 @@ class Events {
     Host& host = hosts_[event.pid];
     if (needed) on_host_ = {std::min(on_host_.start, when.start), std::max(on_host_.end, when.end)};
     if (event.kind == TorchKind::call) return add_call(event, when, host);
-    if (needed)
-      host.ranges.add({when.start, when.end, static_cast<std::uint32_t>(event.tid), label(event.name)}, file_);
+    const auto thread = static_cast<std::uint32_t>(event.tid);
+    if (needed) host.ranges.add({when.start, when.end, thread, label(event.name)}, file_);
+    if (event.kind == TorchKind::python || !event.call_stack.empty()) ++host.threads[thread].stacks;
     if (!needed || !event.call_stack.empty()) host.scopes.add(catalog_.scope_of(event, when), file_);
   }
 
@@ -119,10 +131,11 @@ class Events {
     if (!wanted_(names_, call.name)) return;
     host.calls.add(call, file_);
     ++host.call_count;
+    if (may_block_(names_, call.name)) host.scopes.add(catalog_.scope_of(event, when), file_);
     if (launches_graph_(names_, call.name)) graph_launches_.insert(call.correlation);
     if (call.correlation == 0 || !launches_work_(names_, call.name)) return;
     host.launches.emplace_back(call.correlation, call.name);
-    host.launching_threads.insert(call.thread);
+    ++host.threads[call.thread].launches;
   }
 
   void add_op(const TorchEvent& event, Interval when) {
@@ -205,7 +218,7 @@ class Events {
       if (!fault_in(record.start, record.end)) trace.add(pid, record);
     };
     host.scopes.seal();
-    walk_scopes(host.scopes, file_, catalog_, {host.launching_threads, on_host_, take, take});
+    walk_scopes(host.scopes, file_, catalog_, {host.python_thread(), on_host_, take, take});
   }
 
   void describe(RankInfo& info, const TorchHeader& header) const {
@@ -232,6 +245,7 @@ class Events {
   std::map<std::int64_t, Host> hosts_;  ///< By pid.
   CachedNameTest wanted_{options_.wants_call};
   CachedNameTest launches_graph_{[](std::string_view call) { return contains(call, "GraphLaunch"); }};
+  CachedNameTest may_block_{[](std::string_view call) { return contains_any(call, {"Synchronize", "Memcpy"}); }};
   CachedNameTest launches_work_{[](std::string_view call) { return contains_any(call, {"Launch", "Memcpy", "Memset"}); }};
   // By correlation id.
   std::unordered_map<std::uint32_t, Range> collectives_;    ///< Without times.
