@@ -48,27 +48,44 @@ std::string_view without_counters(std::string_view label) {
   return label;
 }
 
-OperatorRange OperatorLabel::range(Interval when, std::uint32_t thread) const {
-  return {.start = when.start,
-          .end = when.end,
-          .cost = operator_cost(name, read_operands({.sizes = sizes})),
-          .sequence = sequence,
-          .thread = thread,
-          .backward = sequence >= 0 && is_backward_node(name)};
-}
-
-std::optional<OperatorLabel> read_operator_label(std::string_view label) {
+std::optional<OperatorRange> OperatorLabels::read(std::string_view label, Interval when,
+                                                  std::uint32_t thread) {
   const std::string_view name = without_counters(label), fields = label.substr(name.size());
-  if (const std::string_view module = module_class(name); !module.empty())
-    return OperatorLabel{.module = module};
-  OperatorLabel found{.name = name, .sizes = label_field(fields, " sizes = ")};
-  const std::string_view sequence = label_field(fields, " seq = ");
-  std::from_chars(sequence.data(), sequence.data() + sequence.size(), found.sequence);
+  const std::string_view number = label_field(fields, " seq = ");
+  std::int64_t sequence = -1;
+  std::from_chars(number.data(), number.data() + number.size(), sequence);
   // The ranges of record_function() get an op_id too, but they have neither a namespace nor a sequence
   // number.
   const bool custom =
-      !fields.empty() && (found.sequence >= 0 || contains(name, "::") || name.starts_with("triton_"));
-  return custom || names_an_operator(name) ? std::optional(found) : std::nullopt;
+      !fields.empty() && (sequence >= 0 || contains(name, "::") || name.starts_with("triton_"));
+  if (!custom && !names_an_operator(name) && module_class(name).empty()) return std::nullopt;
+  OperatorRange range = known(name, label_field(fields, " sizes = "));
+  range.start = when.start;
+  range.end = when.end;
+  range.thread = thread;
+  range.sequence = sequence;
+  range.backward &= sequence >= 0;
+  return range;
+}
+
+const OperatorRange& OperatorLabels::known(std::string_view name, std::string_view sizes) {
+  constexpr std::size_t kMostKnown = 1 << 13;  // Several times those of a large model, in about a megabyte.
+  if (known_.size() == kMostKnown) known_.clear();
+  const std::hash<std::string_view> hash;
+  const auto [entry, fresh] = known_.try_emplace(31 * hash(name) + hash(sizes));
+  OperatorRange& range = entry->second;
+  if (!fresh) return range;
+  if (const std::string_view module = module_class(name); !module.empty())
+    return range = {.module = intern_(valid_utf8(module))};
+  const std::vector<Operand> operands = read_operands({.sizes = sizes});
+  range = {.cost = operator_cost(name, operands),
+           .name = intern_(valid_utf8(name)),
+           .backward = is_backward_node(name)};
+  if (shapes_left_ > 0 && !operands.empty()) {
+    --shapes_left_;
+    range.shapes = intern_(shapes_text(operands));
+  }
+  return range;
 }
 
 }  // namespace stepscope

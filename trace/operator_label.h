@@ -1,8 +1,10 @@
 // Reads the labels that PyTorch gives to operators and modules.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 
 #include "trace/operator_range.h"
 
@@ -18,17 +20,29 @@ std::string_view module_class(std::string_view label);
 /// A label without the counters that emit_nvtx appends, with which no two labels would be the same.
 std::string_view without_counters(std::string_view label);
 
-/// The operator or module of an NVTX range. Its text points into the label.
-struct OperatorLabel {
-  std::string_view name, module, sizes;
-  std::int64_t sequence = -1;
+/// A job with dynamic shapes has new ones in every step. Past this many, they still give costs but get no
+/// name.
+inline constexpr std::size_t kMostNamedShapes = 1 << 15;
 
-  /// With no names, which only the caller can intern.
-  OperatorRange range(Interval when, std::uint32_t thread) const;
+/// Reads labels such as "aten::mm, seq = 7, op_id = 9, sizes = [[64, 32], [32, 8]]". Each operator and its
+/// sizes are worked out once, since a job repeats them in every step.
+class OperatorLabels {
+ public:
+  using Intern = std::function<NameId(std::string_view)>;
+
+  /// Only the first `most_shapes` sets of sizes get a name.
+  OperatorLabels(Intern intern, std::size_t most_shapes)
+      : intern_(std::move(intern)), shapes_left_(most_shapes) {}
+
+  /// Empty for a range that is neither an operator nor a module.
+  std::optional<OperatorRange> read(std::string_view label, Interval when, std::uint32_t thread);
+
+ private:
+  const OperatorRange& known(std::string_view name, std::string_view sizes);
+
+  Intern intern_;
+  std::size_t shapes_left_;
+  std::unordered_map<std::size_t, OperatorRange> known_;  ///< By the hash of name and sizes; without times.
 };
-
-/// Reads a label such as "aten::mm, seq = 7, op_id = 9, sizes = [[64, 32], [32, 8]]". Empty for a user's
-/// range.
-std::optional<OperatorLabel> read_operator_label(std::string_view label);
 
 }  // namespace stepscope

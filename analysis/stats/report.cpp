@@ -47,9 +47,9 @@ std::vector<Section> rank_sections(std::span<const StatsReport> reports, const S
 }
 
 std::vector<StatsReport> all_stats_reports() {
-  return {kInfoReport,        kKernelsReport,  kCommReport,         kStreamsReport,
-          kApiReport,         kQueueingReport, kDependenciesReport, kMemcpyReport,
-          kCollectivesReport, kMetricsReport,  kAlignmentReport};
+  return {kInfoReport,      kKernelsReport,      kCommReport,    kStreamsReport,     kApiReport,
+          kQueueingReport,  kDependenciesReport, kMemcpyReport,  kCollectivesReport, kMetricsReport,
+          kAlignmentReport, kOperatorsReport,    kModulesReport, kShapesReport};
 }
 
 }  // namespace stepscope::analysis

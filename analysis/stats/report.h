@@ -115,7 +115,8 @@ std::unique_ptr<StatsPass> make_pass(const StatsInput& input) {
 }
 
 extern const StatsReport kInfoReport, kKernelsReport, kCommReport, kStreamsReport, kApiReport,
-    kQueueingReport, kDependenciesReport, kMemcpyReport, kCollectivesReport, kMetricsReport, kAlignmentReport;
+    kQueueingReport, kDependenciesReport, kMemcpyReport, kCollectivesReport, kMetricsReport, kAlignmentReport,
+    kOperatorsReport, kModulesReport, kShapesReport;
 
 using PlayActivity = std::function<void(const std::function<void(const Activity& stretch, Time until)>&)>;
 

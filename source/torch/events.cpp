@@ -126,7 +126,8 @@ void read_cuda_argument(std::string_view key, std::string_view value, TorchEvent
 }
 
 void read_host_argument(std::string_view key, std::string_view value, TorchEvent& event) {
-  if (is_word(key, "Python id") || is_word(key, "Sequence number")) event.number = integer_of(value).value_or(-1);
+  if (is_word(key, "Python id") || is_word(key, "Sequence number"))
+    event.number = integer_of(value).value_or(-1);
   if (is_word(key, "Python parent id")) event.caller = integer_of(value).value_or(0);
   if (is_word(key, "Fwd thread id")) event.forward_thread = integer_of(value).value_or(0);
   if (is_word(key, "Input Dims") || is_word(key, "Input dims")) event.operands.sizes = value;

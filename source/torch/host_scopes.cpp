@@ -2,11 +2,12 @@
 
 #include <map>
 
+#include "trace/operator_label.h"
+
 namespace stepscope::source {
 namespace {
 
-/// A job with dynamic shapes has new ones in every step. Past this many, they still give costs but get no name.
-constexpr std::size_t kMostNamedShapes = 1 << 15;
+/// Many times those of a large model. It bounds the memory for a job whose shapes never repeat.
 constexpr std::size_t kMostCachedSignatures = 1 << 16;
 
 /// A few samples for the shortest stall that counts. A long trace gets fewer, so that memory stays bounded.
@@ -94,13 +95,15 @@ class ThreadWalk {
       } else if (scope.kind == TorchKind::python) {
         range.module = catalog_.frames[scope.name].module;
       }
-      if (range.end > range.start && (range.name != kNoName || range.module != kNoName)) walk_.take_range(range);
+      if (range.end > range.start && (range.name != kNoName || range.module != kNoName))
+        walk_.take_range(range);
     }
   }
 
   NameId stack_at(std::size_t place) {
     std::vector<std::size_t> unnamed;
-    for (; place != kNone && open_[place].stack == kNoName; place = open_[place].caller) unnamed.push_back(place);
+    for (; place != kNone && open_[place].stack == kNoName; place = open_[place].caller)
+      unnamed.push_back(place);
     NameId stack = place != kNone ? open_[place].stack : kNoName;
     for (; !unnamed.empty(); unnamed.pop_back()) {
       Open& call = open_[unnamed.back()];
@@ -120,7 +123,8 @@ class ThreadWalk {
     } else if (top != nullptr) {
       sample.stack = top->caller != kNone ? stack_at(top->caller) : top->scope.call_stack.stack;
     }
-    if (sample.stack == kNoName) sample.stack = catalog_.frames.common_stack(last_call_stack_, next_call_stack);
+    if (sample.stack == kNoName)
+      sample.stack = catalog_.frames.common_stack(last_call_stack_, next_call_stack);
     if (top != nullptr && top->scope.kind == TorchKind::op) {
       if (sample.stack != kNoName) sample.stack = catalog_.frames.stack_of(sample.stack, top->scope.name);
       sample.reason = HostReason::native;

@@ -11,7 +11,8 @@
 
 namespace stepscope::source {
 
-/// An operator, a Python call, an annotation, a link or a blocking CUDA call. It is kept small: a large trace has tens of millions.
+/// An operator, a Python call, an annotation, a link or a blocking CUDA call. It is kept small: a large trace
+/// has tens of millions.
 struct HostScope {
   Time start, end;
   /// An operator's sequence number, a Python call's id, or a link's id. Negative if it has none.

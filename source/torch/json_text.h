@@ -14,7 +14,8 @@ namespace stepscope::source {
 /// The cursor recurses for each level. Real events have a handful.
 inline constexpr int kMostJsonDepth = 64;
 
-/// `text == word`. This compiles to a few instructions, where that calls memcmp() for every key of every event.
+/// `text == word`. This compiles to a few instructions, where that calls memcmp() for every key of every
+/// event.
 template <std::size_t Size>
 [[gnu::always_inline]] inline bool is_word(std::string_view text, const char (&word)[Size]) {
   return text.size() == Size - 1 && std::memcmp(text.data(), word, Size - 1) == 0;

@@ -43,7 +43,7 @@ class PythonFrames {
   CallStack read_call_stack(std::string_view text);
 
   Names& names_;
-  std::vector<PythonFrame> frames_;                     ///< By `text`.
+  std::vector<PythonFrame> frames_;                    ///< By `text`.
   std::unordered_map<std::size_t, CallStack> stacks_;  ///< By the hash of their text.
 };
 

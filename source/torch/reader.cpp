@@ -7,6 +7,7 @@
 #include "source/torch/host_scopes.h"
 #include "trace/error.h"
 #include "trace/plausible.h"
+#include "trace/step_mark.h"
 #include "trace/text.h"
 
 namespace stepscope::source {
@@ -98,7 +99,13 @@ class Events {
     if (needed) on_host_ = {std::min(on_host_.start, when.start), std::max(on_host_.end, when.end)};
     if (event.kind == TorchKind::call) return add_call(event, when, host);
     const auto thread = static_cast<std::uint32_t>(event.tid);
-    if (needed) host.ranges.add({when.start, when.end, thread, label(event.name)}, file_);
+    if (needed)
+      host.ranges.add({.start = when.start,
+                       .end = when.end,
+                       .thread = thread,
+                       .name = label(event.name),
+                       .mark = step_mark(event.name)},
+                      file_);
     if (event.kind == TorchKind::python || !event.call_stack.empty()) ++host.threads[thread].stacks;
     if (!needed || !event.call_stack.empty()) host.scopes.add(catalog_.scope_of(event, when), file_);
   }
@@ -208,7 +215,8 @@ class Events {
       const auto found = collectives_.find(call.correlation);
       if (found == collectives_.end() || launches_graph_(names_, call.name)) return;
       const Range& what = found->second;
-      trace.add(pid, Range{call.start, call.end + 1ns, call.thread, what.name, what.communicator, what.bytes});
+      trace.add(pid,
+                Range{call.start, call.end + 1ns, call.thread, what.name, what.communicator, what.bytes});
     });
     if (host.launches.empty()) return;
     // These only add detail, so one with impossible times is no loss that the user need hear of.
@@ -245,8 +253,12 @@ class Events {
   std::map<std::int64_t, Host> hosts_;  ///< By pid.
   CachedNameTest wanted_{options_.wants_call};
   CachedNameTest launches_graph_{[](std::string_view call) { return contains(call, "GraphLaunch"); }};
-  CachedNameTest may_block_{[](std::string_view call) { return contains_any(call, {"Synchronize", "Memcpy"}); }};
-  CachedNameTest launches_work_{[](std::string_view call) { return contains_any(call, {"Launch", "Memcpy", "Memset"}); }};
+  CachedNameTest may_block_{[](std::string_view call) {
+    return contains_any(call, {"Synchronize", "Memcpy"});
+  }};
+  CachedNameTest launches_work_{[](std::string_view call) {
+    return contains_any(call, {"Launch", "Memcpy", "Memset"});
+  }};
   // By correlation id.
   std::unordered_map<std::uint32_t, Range> collectives_;    ///< Without times.
   std::unordered_map<std::uint32_t, std::int64_t> owners_;  ///< Empty unless several processes launch work.
