@@ -97,15 +97,17 @@ OperatorCost convolution_cost(Operands operands) {
 }
 
 /// Of the output's gradient, the input and the weight. Its last operand says which gradients are wanted.
+/// Where values are not recorded, both are taken to be, as they are in every layer but the first.
 OperatorCost convolution_backward_cost(Operands operands) {
   constexpr std::size_t kTransposed = 7, kWanted = 10;
   const Operand &gradient = operand_at(operands, 0), &input = operand_at(operands, 1),
                 &weight = operand_at(operands, 2);
+  if (gradient.sizes.size() < 2 || weight.sizes.empty()) return {};
   const std::vector<double>& wanted = operand_at(operands, kWanted).value;
-  if (wanted.size() < 2 || weight.sizes.empty()) return {};
-  const bool transposed = operand_at(operands, kTransposed).value == std::vector{1.0};
+  const bool transposed =
+      operand_at(operands, kTransposed).value == std::vector{1.0} || gradient.sizes[1] != weight.sizes[0];
   return filter_cost(transposed ? gradient : input, weight, (transposed ? input : gradient).elements,
-                     wanted[0] + wanted[1]);
+                     wanted.size() < 2 ? 2 : wanted[0] + wanted[1]);
 }
 
 /// The older form: a size, the output's gradient, and the weight. The other gradient's weight is not
