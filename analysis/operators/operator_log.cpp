@@ -21,7 +21,9 @@ ElementType type_in_kernel_name(std::string_view name) {
   if (contains_any(lower, {"half", "f16", "fp16", "hgemm", "h884", "h1688", "nvjet_hs"}))
     return ElementType::fp16;
   if (contains_any(lower, {"float", "f32", "sgemm", "s1688gemm"})) return ElementType::fp32;
-  return ElementType::unknown;
+  // Kernels that only move elements know just their width.
+  if (contains(lower, "opaquetype<2")) return ElementType::fp16;
+  return contains(lower, "opaquetype<4") ? ElementType::fp32 : ElementType::unknown;
 }
 
 }  // namespace

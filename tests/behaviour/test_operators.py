@@ -131,6 +131,20 @@ def test_an_mfu_needs_shapes_for_nine_tenths_of_the_matrix_work(tmp_path, unknow
     assert by_name(report)["mine::product"]["tflops"] is None
 
 
+def test_work_left_from_the_step_before_counts_at_the_rate_of_the_rest(tmp_path):
+    job = TorchJob()
+    with job.step(0):
+        job.launch(GEMM, 1000)
+        del job.events[-2]  # Its launch came before the trace began.
+        for _ in range(3):
+            with job.op("aten::mm", PRODUCT):
+                job.launch(GEMM, 1000)
+        job.synchronize()
+    report = analyze(job.save(tmp_path / "t.json"))
+    assert report["efficiency"]["tflops_per_gpu"] == pytest.approx(2 * N**3 / 1e9, rel=0.01)
+    assert work(report) == {"aten::mm": 3}
+
+
 IMAGES, FILTERS, MAPS, HEADS = [8, 16, 32, 32], [64, 16, 3, 3], [8, 64, 16, 16], [2, 512, 8, 64]
 CONVOLUTION = 2 * (8 * 64 * 16 * 16) * (16 * 3 * 3)
 ATTENTION = 4 * 2 * 8 * 512 * 512 * 64
@@ -174,10 +188,9 @@ def test_each_kind_of_operator_has_the_cost_that_its_shapes_imply(tmp_path):
             job.synchronize()
     found = by_name(analyze(job.save(tmp_path / "t.json")))
     for name, (_, _, flops, elements) in COSTS.items():
-        rates = found[f"aten::{name}"]["tflops"], found[f"aten::{name}"]["gb_per_second"]
-        assert rates == pytest.approx((flops and flops / 1e8, elements and 4 * elements / 1e5), rel=1e-3), (
-            name
-        )
+        entry = found[f"aten::{name}"]
+        assert entry["tflops"] == (flops and pytest.approx(flops / 1e8, rel=1e-3)), name
+        assert entry["gb_per_second"] == (elements and pytest.approx(4 * elements / 1e5, rel=1e-3)), name
 
 
 def test_the_text_and_the_tables_agree_with_the_json(trained):
@@ -250,7 +263,14 @@ def test_emit_nvtx_gives_operators_whose_types_come_from_their_kernels(tmp_path)
 
 
 def test_emit_nvtxs_counters_do_not_reach_the_timeline(tmp_path):
-    stepscope("export", "-o", tmp_path / "out.json", emit_nvtx_job().save(tmp_path / "t.sqlite"))
+    stepscope(
+        "export",
+        "--format",
+        "perfetto",
+        "-o",
+        tmp_path / "out.json",
+        emit_nvtx_job().save(tmp_path / "t.sqlite"),
+    )
     names = {event.get("name") for event in json.loads((tmp_path / "out.json").read_text())["traceEvents"]}
     assert "aten::mm" in names and not [name for name in names if "op_id" in str(name)]
 
