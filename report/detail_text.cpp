@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "analysis/model/breakdown.h"
+#include "report/operators_section.h"
 #include "report/verdict_text.h"
 #include "trace/text.h"
 
@@ -68,6 +69,7 @@ void print_breakdown(std::ostream& out, const analysis::JobResult& job, const Te
                      "", Style::bold);
   print_entries(out, "kind of kernel", breakdown.kinds, total, terminal);
   print_entries(out, "kernel", breakdown.kernels, total, terminal);
+  print_operators(out, rank, terminal);
   print_entries(out, "launched inside the NVTX range (copies too)", breakdown.ranges, total, terminal);
 }
 

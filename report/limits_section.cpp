@@ -7,6 +7,7 @@
 #include "analysis/gpu/counter_limits.h"
 #include "analysis/ranks/hangs.h"
 #include "analysis/rules/words.h"
+#include "report/operators_section.h"
 #include "report/sections.h"
 #include "trace/text.h"
 
@@ -91,6 +92,11 @@ std::string_view mfu_standing(double mfu) {
 std::string mfu_line(const analysis::Efficiency& efficiency) {
   if (!efficiency.tflops_per_gpu) return {};
   const std::string gpus = efficiency.gpus > 1 ? sformat("each of {} GPUs", efficiency.gpus) : "1 GPU";
+  // Shapes give an MFU for any model, and the range below is no yardstick for a small one or for inference.
+  if (efficiency.mfu && efficiency.flops_from_shapes)
+    return sformat("{}, by the operators' shapes: {:.4g} of {:.4g} dense {} TFLOPS on {}",
+                   percent_text(*efficiency.mfu), *efficiency.tflops_per_gpu, *efficiency.peak_tflops,
+                   name_of(efficiency.dtype), gpus);
   if (!efficiency.mfu) return sformat("unknown; {:.4g} TFLOPS on {}", *efficiency.tflops_per_gpu, gpus);
   return sformat(
       "{}, {} the {:.0f} to {:.0f}% of well-tuned large models: {:.4g} of {:.4g} dense {} TFLOPS on {}",
@@ -163,6 +169,8 @@ void print_limits(std::ostream& out, const analysis::JobResult& job, const Termi
   const bool next_question =
       analysis::limit_matters(rank, job.verdict.step_class) && job.verdict.gpu_limit != GpuLimit::unknown;
   if (next_question) line("limit", limit_line(rank));
+  line("operators", operators_line(job.ranks[job.typical_rank]));
+  line("modules", modules_line(job.ranks[job.typical_rank]));
   line("MFU", mfu_line(job.efficiency));
   line("tokens", tokens_line(job.efficiency));
   if (const std::optional<analysis::KernelWork> kernel =
@@ -179,6 +187,7 @@ void write_limits(JsonWriter& json, const analysis::JobResult& job) {
   json.object("efficiency", [&] {
     json.field("mfu", efficiency.mfu);
     json.field("tflops_per_gpu", efficiency.tflops_per_gpu);
+    json.field("flops_from_shapes", efficiency.flops_from_shapes);
     json.field("peak_tflops", efficiency.peak_tflops);
     json.field("dtype", name_of(efficiency.dtype));
     json.field("gpus", efficiency.gpus);

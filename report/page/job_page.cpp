@@ -11,6 +11,7 @@
 #include "report/ledger_view.h"
 #include "report/page/frame.h"
 #include "report/page/job_data.h"
+#include "report/page/operator_data.h"
 #include "report/page/page.h"
 #include "report/prediction_json.h"
 #include "report/sites_view.h"
@@ -119,6 +120,7 @@ void write_rank(JsonWriter& json, const analysis::RankResult& rank) {
   });
   write_step_bars(json, rank);
   write_kernels(json, rank);
+  write_operator_data(json, rank);
   write_idle_flame(json, rank);
 }
 
@@ -165,7 +167,7 @@ void write_job_page(std::ostream& out, const analysis::JobResult& job, const Ope
                    .fallback = verdict.str(),
                    .scripts = {"canvas.js", "ledger.js", "verdict.js", "steps.js", "timeline_layout.js",
                                "timeline_paint.js", "timeline.js", "ranks.js", "flame.js", "kernels.js",
-                               "counters.js", "job_page.js"},
+                               "operators.js", "counters.js", "job_page.js"},
                    .fields = [&](JsonWriter& json) { write_fields(json, job, open); }});
 }
 

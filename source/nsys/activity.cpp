@@ -2,6 +2,8 @@
 #include <unordered_map>
 
 #include "source/nsys/nsys.h"
+#include "trace/operator_label.h"
+#include "trace/plausible.h"
 #include "trace/text.h"
 
 namespace stepscope::source {
@@ -168,9 +170,11 @@ class ActivityReader {
       if (row.is_null(1)) continue;  // A mark, a name, or a range that never closed.
       const std::string_view label = row.is_null(3) ? (*trace_.names)[name_at(row, 4)] : row.text(3);
       const std::int64_t tid = row.integer(2);
-      Range range{
-          at_ns(row.integer(0)), at_ns(row.integer(1)), thread_of(tid),
-          options_.exact_labels ? trace_.names->intern(label) : trace_.names->intern(range_family(label))};
+      Range range{at_ns(row.integer(0)), at_ns(row.integer(1)), thread_of(tid)};
+      const auto call = operator_labels_.read(label, {range.start, range.end}, range.thread);
+      if (call && !fault_in(range.start, range.end)) trace_.add(process_of(tid), *call);
+      range.name = options_.exact_labels ? trace_.names->intern(without_counters(label))
+                                         : trace_.names->intern(range_family(without_counters(label)));
       range.mark = step_mark(label, payload_in(row));
       if (label.starts_with("nccl")) {
         const NcclFields payload = parse_nccl_payload(row.text(5));
@@ -187,6 +191,8 @@ class ActivityReader {
   Statement strings_;
   std::string filter_;  ///< Of the GPU's work.
   std::unordered_map<std::int64_t, NameId> names_;
+  OperatorLabels operator_labels_{[this](std::string_view text) { return trace_.names->intern(text); },
+                                  kMostNamedShapes};
   CachedNameTest wanted_{options_.wants_call};
   std::int64_t rows_read_ = 0, expected_rows_ = 0, rows_without_name_ = 0;
   bool ops_name_their_process_ = false, has_rank_without_process_ = false;

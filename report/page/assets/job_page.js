@@ -23,6 +23,8 @@ function showJob() {
       peers,
       idleFlameSection(rank),
       flameSection(rank),
+      operatorsSection(rank),
+      modulesSection(rank),
       kernelsSection(rank),
       countersSection(rank),
     );
