@@ -8,9 +8,9 @@ namespace stepscope::analysis {
 
 std::vector<KernelWork> steady_kernels(const RankResult& rank) {
   constexpr std::size_t kMostKernels = 256;  // Each of the rest has under 0.4% of the work.
-  std::map<std::string_view, Duration> steady;
+  std::map<std::string_view, Share> steady;
   for (const Share& share : rank.steady.shares)
-    if (share.topic == Topic::kernel) steady[(*rank.names)[share.name]] = share.time;
+    if (share.topic == Topic::kernel) steady[(*rank.names)[share.name]] = share;
 
   std::vector<KernelWork> kernels;
   double total = 0;
@@ -19,8 +19,8 @@ std::vector<KernelWork> steady_kernels(const RankResult& rank) {
     const auto found = steady.find(kernel.name);
     if (kernel.kind == KernelKind::communication || found == steady.end()) continue;
     const auto limit = rank.limits.find(kernel.name);
-    kernels.push_back({kernel.name, kernel.kind, kernel.launches, to_ms(found->second),
-                       limit == rank.limits.end() ? nullptr : &limit->second});
+    kernels.push_back({kernel.name, kernel.kind, kernel.launches, to_ms(found->second.time),
+                       limit == rank.limits.end() ? nullptr : &limit->second, found->second});
     total += kernels.back().share;
   }
   // Whole-graph records are work that no kernel's name accounts for.

@@ -17,6 +17,7 @@ struct KernelWork {
   std::int64_t launches = 0;
   double share = 0;                    ///< Of the work of all kernels but communication.
   const KernelLimit* limit = nullptr;  ///< Null where only stored steps were read.
+  Share steady;                        ///< Its launches and its work in the steady steps.
 };
 
 /// The busiest kernels after warm-up, most work first, without communication. They point into `rank`.
@@ -48,11 +49,14 @@ TensorUse tensor_use(std::string_view name);
 /// nothing of the instructions. `sampled` may be null.
 TensorUse tensor_use(std::string_view name, KernelKind kind, const KernelLimit* sampled);
 
+/// Whether the name shows operands of 16 bits or fewer.
+bool half_precision(std::string_view name);
+
 /// The kernels that use the tensor cores in one of some ways, taken together.
 struct MatrixWork {
-  double share = 0;  ///< Of the work of all kernels.
-  bool mostly_half_precision = false;
-  std::string_view busiest;
+  double share = 0, half_precision_share = 0;  ///< Of the work of all kernels.
+
+  bool mostly_half_precision() const { return over_half(half_precision_share, share); }
 };
 MatrixWork matrix_work(const std::vector<KernelWork>& kernels, std::initializer_list<TensorUse> uses);
 

@@ -28,7 +28,7 @@ bool names_plain_arithmetic(std::string_view name) {
 /// CUTLASS's `alignN` counts elements; 1 and 2 are narrow for every type that tensor cores speed up.
 bool names_narrow_loads(std::string_view name) {
   if (contains(name, "d884")) return false;
-  for (const std::string_view word : {"_align1", "_align2"}) {
+  for (const std::string_view word : {"_align1", "_align2", "_aligna1", "_aligna2"}) {
     const std::size_t at = name.find(word);
     if (at == std::string_view::npos) continue;
     const std::string_view rest = name.substr(at + word.size());
@@ -37,7 +37,8 @@ bool names_narrow_loads(std::string_view name) {
   return false;
 }
 
-/// Whether the name shows operands of 16 bits or fewer.
+}  // namespace
+
 bool half_precision(std::string_view name) {
   const std::string lower = lowercase(name);
   // nvjet spells its types as letters: s for FP32 and d for FP64.
@@ -45,8 +46,6 @@ bool half_precision(std::string_view name) {
   return contains_any(
       lower, {"f16", "fp16", "half", "bfloat16", "h884", "h1688", "h16816", "hgemm", "e4m3", "e5m2"});
 }
-
-}  // namespace
 
 TensorUse tensor_use(std::string_view name) {
   const std::string lower = lowercase(name);
@@ -70,14 +69,11 @@ TensorUse tensor_use(std::string_view name, KernelKind kind, const KernelLimit* 
 
 MatrixWork matrix_work(const std::vector<KernelWork>& kernels, std::initializer_list<TensorUse> uses) {
   MatrixWork work;
-  double in_half_precision = 0;
   for (const KernelWork& kernel : kernels) {
     if (std::ranges::count(uses, tensor_use(kernel.name, kernel.kind, kernel.limit)) == 0) continue;
-    if (work.busiest.empty()) work.busiest = kernel.name;
     work.share += kernel.share;
-    if (half_precision(kernel.name)) in_half_precision += kernel.share;
+    if (half_precision(kernel.name)) work.half_precision_share += kernel.share;
   }
-  work.mostly_half_precision = over_half(in_half_precision, work.share);
   return work;
 }
 

@@ -1,22 +1,44 @@
 #include "analysis/model/kernel_names.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "trace/text.h"
 
 namespace stepscope::analysis {
 namespace {
 
-// All of these take a name in lower case.
+/// "ns::RaggedAllToAll" gives "_ns__ragged_all_to_all", in which every word follows an underscore.
+std::string in_words(std::string_view function) {
+  const auto lower = [&](std::size_t at) {
+    return at < function.size() && std::islower(static_cast<unsigned char>(function[at])) != 0;
+  };
+  std::string words = "_";
+  for (std::size_t i = 0; i < function.size(); ++i) {
+    const auto letter = static_cast<unsigned char>(function[i]);
+    if (std::isupper(letter) != 0 && words.back() != '_' && (lower(i - 1) || lower(i + 1))) words += '_';
+    words += std::isalpha(letter) != 0 ? static_cast<char>(std::tolower(letter)) : '_';
+  }
+  return words;
+}
 
-bool is_communication(std::string_view name) {
+/// Only at the start of a word: "small_reduce" is no all-reduce.
+bool names_a_collective(std::string_view function) {
+  return contains_any(in_words(function),
+                      {"_allreduce", "_all_reduce", "_allgather", "_all_gather", "_reducescatter",
+                       "_reduce_scatter", "_alltoall", "_allto_all", "_all_to_all", "_multi_gpu_barrier"});
+}
+
+// From here on, `name` is in lower case.
+
+bool is_communication(std::string_view name, std::string_view as_written) {
   // `dispatch` and `combine` alone prove nothing: attention kernels have those words too.
   if (contains_any(name, {"nccl", "msccl", "nvshmem", "deep_ep", "deepep", "hybrid_ep", "hybridep",
                           "userbuffers", "cross_device_reduce", "multimem_all", "shot_all_reduce"}))
     return true;
   // The rest go by the function alone: a warp's all-reduce is a template argument of many a kernel that
   // computes.
-  std::string function(function_name(name));
+  const std::string_view function = function_name(name);
   if (contains(function, "symmetric_memory::") || function.starts_with("dpsk::ep::") ||
       function.starts_with("rccl"))
     return true;
@@ -24,10 +46,7 @@ bool is_communication(std::string_view name) {
   // computes.
   if (function.starts_with("triton_") || contains_any(function, {"gemm", "matmul", "warp", "block"}))
     return false;
-  std::erase(function, '_');
-  // "small_reduce" is no all-reduce.
-  if (contains_any(function, {"smallreduce", "smallgather"})) return false;
-  return contains_any(function, {"allreduce", "allgather", "reducescatter", "alltoall", "multigpubarrier"});
+  return names_a_collective(function_name(as_written));
 }
 
 bool names_an_optimizer(std::string_view name) {
@@ -43,7 +62,6 @@ bool is_multi_tensor(std::string_view name) {
 }
 
 KernelKind kind_of(std::string_view name) {
-  if (is_communication(name)) return KernelKind::communication;
   if (names_an_optimizer(name)) return KernelKind::optimizer;
   if (is_multi_tensor(name)) return contains(name, "copy") ? KernelKind::elementwise : KernelKind::optimizer;
   // Triton's pointwise and reduction kernels are named after the operators next to them.
@@ -89,12 +107,12 @@ KernelKind kernel_kind(std::string_view name, const std::vector<std::string>& co
   const bool named_by_user = std::ranges::any_of(communication_patterns, [&](const std::string& pattern) {
     return contains(lower, lowercase(pattern));
   });
-  return named_by_user ? KernelKind::communication : kind_of(lower);
+  return named_by_user || is_communication(lower, name) ? KernelKind::communication : kind_of(lower);
 }
 
 KernelTraits KernelCatalog::learn(NameId name) {
   const std::string lower = lowercase(names_[name]);
-  KernelTraits traits{.kind = kernel_kind(lower, patterns_)};
+  KernelTraits traits{.kind = kernel_kind(names_[name], patterns_)};
   // Clipping, unscaling and averaging use multi-tensor kernels too, at other moments of a step.
   traits.updates_weights =
       traits.kind == KernelKind::optimizer && (names_an_optimizer(lower) || contains(lower, "pointwiseop"));

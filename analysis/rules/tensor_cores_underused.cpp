@@ -9,7 +9,7 @@ std::optional<Finding> rules::tensor_cores_underused(const KernelFacts& facts) {
       matrix_work(facts.kernels, {TensorUse::used, TensorUse::unaligned, TensorUse::missed});
   const std::optional<Precision> dtype = facts.options.efficiency.dtype;
   const bool half = dtype ? *dtype != Precision::fp32 && *dtype != Precision::tf32
-                          : matrix.share >= kNotable && matrix.mostly_half_precision;
+                          : matrix.share >= kNotable && matrix.mostly_half_precision();
   const std::int64_t samples = samples_of(facts.counters, Counter::tensor_active);
   if (!facts.limit_matters || !half || samples < kFewestSamples || tensor_cores_busy(facts.counters))
     return std::nullopt;

@@ -1,38 +1,45 @@
-// Matrix kernels run on the plain arithmetic units of a GPU that has tensor cores.
-#include "analysis/gpu/busiest_kernels.h"
-#include "analysis/rules/words.h"
+// Matrix, convolution or attention kernels run in fp32 on a GPU that has tensor cores.
+#include "analysis/rules/slow_matrices.h"
 
 namespace stepscope::analysis {
 namespace {
 
-std::string precision_remedy(const KernelFacts& facts) {
-  const Habits habits = habits_of(facts.rank);
-  const MatrixWork used = matrix_work(facts.kernels, {TensorUse::used, TensorUse::unaligned});
-  const bool mixed = used.share >= kNotable && used.mostly_half_precision;
-  const std::string_view lead =
-      mixed ? "Other matrices are in half precision already. Run these" : "Run them";
-  const std::string_view autocast = mixed ? "" : habits.if_pytorch(" (torch.autocast)");
-  // Volta and Turing have neither bf16 nor TF32.
-  if (facts.rank.info.gpu.compute_major == kVolta)
-    return sformat("{} in float16{}{}.", lead, autocast,
-                   habits.trains && !mixed ? ", with loss scaling" : "");
-  return sformat("{} in bf16{}, or allow TF32{}.", lead, autocast,
-                 habits.if_pytorch(": torch.set_float32_matmul_precision('high')"));
+std::string fp32_remedy(const KernelFacts& facts, const SlowMatrices& slow) {
+  const std::string in_half = half_precision_remedy(facts, slow.speedups);
+  if (slow.chief == Shortfall::fp32_attention) return in_half + ": the fast attention kernels need 16 bits.";
+  // Before Ampere, only aligned sizes reach the tensor cores at all.
+  if (matrix_work(facts.kernels, {TensorUse::missed}).mostly_half_precision())
+    return std::string(kAlignShapes);
+  const bool tf32_helps = slow.speedups.tf32_tflops > slow.speedups.fp32_tflops && slow.busiest != nullptr &&
+                          slow.busiest->kind == KernelKind::matrix;
+  const bool tf32_allowed = std::ranges::any_of(facts.kernels, [](const KernelWork& kernel) {
+    return kernel.kind == KernelKind::matrix &&
+           kernel_role(kernel.name, kernel.kind).shortfall == Shortfall::tf32;
+  });
+  if (!tf32_helps || tf32_allowed) return in_half + ".";
+  return sformat("{} or, for a part of the gain, allow TF32{}.", in_half,
+                 habits_of(facts.rank).if_pytorch(": torch.set_float32_matmul_precision('high')"));
 }
 
 }  // namespace
 
 std::optional<Finding> rules::tensor_cores_unused(const KernelFacts& facts) {
-  const GpuInfo& gpu = facts.rank.info.gpu;
-  const bool has_tensor_cores =
-      (gpu.compute_major == 0 || gpu.compute_major >= kVolta) && !contains(gpu.name, "GTX");
-  const MatrixWork missed = matrix_work(facts.kernels, {TensorUse::missed});
-  if (!has_tensor_cores || !facts.matters(missed.share)) return std::nullopt;
-  return Finding{.evidence = sformat(
-                     "Matrix kernels that do not use the tensor cores take {} of kernel time, led by {}.",
-                     percent_text(missed.share), short_kernel_name(missed.busiest)),
-                 .remedy = missed.mostly_half_precision ? std::string(kAlignShapes) : precision_remedy(facts),
-                 .replaces = {FindingId::compute_limit, FindingId::tensor_cores_underused}};
+  const SlowMatrices slow = slow_matrices(facts, KernelFix::precision);
+  if (slow.chief == Shortfall::none || slow.chief == Shortfall::tf32 || !worth_fixing(facts, slow.total))
+    return std::nullopt;
+  const bool attention = slow.chief == Shortfall::fp32_attention;
+  const bool some_tf32 = ratio(slow.saved[Shortfall::tf32], slow.saved.total()) >= kWorthMentioning;
+  const std::string_view kernels = attention
+                                       ? "Attention in fp32, with any other 32-bit matrix kernels, takes"
+                                   : some_tf32 ? "Matrix kernels in TF32, or off the tensor cores, take"
+                                               : "Matrix kernels that do not use the tensor cores take";
+  return fix_finding(
+      facts, slow.total,
+      {.headline = attention ? "attention runs in fp32" : "matrix kernels miss the tensor cores",
+       .evidence = sformat("{} {}{}.", kernels, work_text(facts, slow.total.work), led_by(slow)),
+       .remedy = fp32_remedy(facts, slow),
+       .replaces = {FindingId::compute_limit, FindingId::tensor_cores_underused},
+       .assumption = precision_assumption(facts, slow)});
 }
 
 }  // namespace stepscope::analysis

@@ -1,0 +1,62 @@
+#include "analysis/rules/fix_sites.h"
+
+#include <charconv>
+
+#include "analysis/operators/totals.h"
+#include "analysis/rules/words.h"
+
+namespace stepscope::analysis {
+namespace {
+
+/// torch.profiler writes a frame as "model.py(218): forward".
+Site site_of_frame(std::string_view frame) {
+  const std::size_t close = frame.rfind("): "), open = frame.rfind('(', close);
+  Site site{.function = std::string(frame)};
+  if (close == frame.npos || open == frame.npos) return site;
+  std::from_chars(frame.data() + open + 1, frame.data() + close, site.line);
+  site.path = frame.substr(0, open);
+  site.function = frame.substr(close + 3);
+  return site;
+}
+
+/// The few names of a topic that hold a part of `saved` that is worth mentioning.
+std::vector<Share> chief_shares(const RankResult& rank, Topic topic, Duration saved) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<Share> shares = ranked(rank.steady.shares, topic, *rank.names);
+  std::erase_if(shares, [&](const Share& share) {
+    return share.name == kNoName || share.name == Names::kOverflow ||
+           ratio(share.time, saved) < kWorthMentioning;
+  });
+  shares.resize(std::min(shares.size(), kMostNamed));
+  return shares;
+}
+
+}  // namespace
+
+void name_the_code(const RankResult& rank, Finding& finding) {
+  const Duration saved = rank.steady.time(tallies_of(finding.fix).saved);
+  const FixTopics topics = topics_of(finding.fix);
+  for (const Share& line : chief_shares(rank, topics.line, saved)) {
+    finding.sites.push_back(site_of_frame((*rank.names)[line.name]));
+    finding.sites.back().share = ratio(line.time, saved);
+  }
+  const std::string line = finding.sites.empty() ? "" : site_text(finding.sites.front());
+
+  const std::vector<Share> modules = chief_shares(rank, topics.module, saved);
+  std::string list;
+  for (const Share& module : modules) {
+    const Site site{.function = std::string((*rank.names)[module.name]), .share = ratio(module.time, saved)};
+    list += sformat("{}{} ({})",
+                    list.empty()                 ? ""
+                    : &module == &modules.back() ? " and "
+                                                 : ", ",
+                    site.function, percent_text(site.share));
+    finding.sites.push_back(site);
+  }
+  if (!list.empty())
+    finding.evidence += sformat(" The gain is in {}{}.", list, line.empty() ? "" : ", led by " + line);
+  else if (!line.empty())
+    finding.evidence += sformat(" The gain is led by {}.", line);
+}
+
+}  // namespace stepscope::analysis
