@@ -77,6 +77,15 @@ std::string_view loader_advice(const RankResult& rank, bool in_bursts) {
                "is, make each sample cheaper, or decode on the GPU.";
 }
 
+std::string optimizer_advice(const RankResult& rank) {
+  constexpr double kManyLaunches = 0.2;  // With fewer, one flag would not be the first thing to try.
+  const double share = per_step(rank, rank.steady.tallies[Tally::optimizer_kernels]) /
+                       std::max(per_step(rank, rank.steady.tallies[Tally::kernels]), 1.0);
+  if (share < kManyLaunches) return "";
+  return sformat("The optimizer launches {} of the kernels, tensor by tensor, so give it fused=True first. ",
+                 percent_text(share));
+}
+
 std::string recompile_advice(const RankResult& rank) {
   const Habits habits = habits_of(rank);
   return sformat("If the inputs' shapes vary, pad them to a few{}.",

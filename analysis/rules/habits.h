@@ -26,5 +26,7 @@ Duration time_loading(const Step& steps, const Names& names);
 /// What to do about a slow loader. `in_bursts`: only some steps wait, which shows that it has workers.
 std::string_view loader_advice(const RankResult& rank, bool in_bursts);
 std::string recompile_advice(const RankResult& rank);
+/// A sentence, with a space after it, if an optimizer that runs tensor by tensor makes many of the launches.
+std::string optimizer_advice(const RankResult& rank);
 
 }  // namespace stepscope::analysis
