@@ -22,9 +22,9 @@ std::string_view sibling_of(const GpuInfo& gpu) {
 }  // namespace
 
 Speedups speedups_on(const GpuInfo& gpu) {
-  // Kernels that were written for Ampere cannot use the wider instructions of Hopper and Blackwell. On an
-  // H100 the old ones reach 63% of the peak (Luo and others, arXiv:2402.13499).
-  constexpr double kOldInstructions = 0.63;
+  // Kernels that were written for Ampere cannot use the wider instructions of Hopper and Blackwell. As a rule
+  // of thumb, the old ones reach this share of the peak there.
+  constexpr double kOldInstructions = 2.0 / 3;
   constexpr double kProductsForFp32 = 3;  // Fused attention makes an FP32 product of three in TF32.
   constexpr double kHalfTheBytes = 2;
   // Round figures. Under four bytes, a load cannot go to shared memory while the kernel computes.
