@@ -3,9 +3,11 @@
 #include <utility>
 
 #include "analysis/gpu/efficiency.h"
+#include "analysis/model/job_steps.h"
 #include "analysis/model/rank_summary.h"
 #include "analysis/plausibility/doubts.h"
 #include "analysis/ranks/hangs.h"
+#include "analysis/replay/predict.h"
 #include "analysis/rules/bars.h"
 #include "analysis/rules/claims.h"
 #include "analysis/rules/warnings/warnings.h"
@@ -51,12 +53,20 @@ void allow_for_pauses(const RankFacts& facts, RankVerdict& verdict) {
     verdict.step_class = pauses->step_class;
 }
 
-/// Pauses that do not set the class still belong in the headline.
-void mention_pauses(Verdict& verdict, const RankResult& typical) {
+/// Some findings set no class and still belong in the headline: one inside busy time that gains more than any
+/// wait, pauses, and memory that will run out.
+void mention_others(Verdict& verdict, const RankResult& typical) {
+  if (!verdict.findings.empty() && verdict.findings[0].fix != KernelFix::none &&
+      verdict.findings[0].recoverable)
+    verdict.summary +=
+        sformat(" {} {}.", verdict.step_class == StepClass::gpu ? "But" : "More is lost while it is busy:",
+                verdict.findings[0].headline);
   const Finding* pauses = finding_with(verdict.findings, FindingId::pauses);
   if (pauses != nullptr && !contains(verdict.summary, pauses->headline))
     verdict.summary += sformat(" The job also pauses for {}.",
                                share_of_run_text(typical.ledger, typical.ledger.evidence.pauses));
+  if (const Finding* leak = finding_with(verdict.findings, FindingId::memory_growth))
+    verdict.summary += sformat(" {}.", leak->headline);
 }
 
 struct JobClass {
@@ -167,8 +177,8 @@ JobResult judge_job(std::vector<RankResult> ranks, const AnalysisOptions& option
   number_ranks(job);
   compare_ranks(job);
   const JobFacts facts{job};
-  job.efficiency =
-      efficiency_of(options.efficiency, facts.typical.step_time, facts.typical.info, count_gpus(job));
+  const EfficiencyOptions efficiency = with_marked_tokens(options.efficiency, facts.typical);
+  job.efficiency = efficiency_of(efficiency, job);
 
   std::vector<Finding> findings = facts.typical.verdict.findings;
   for (Finding& finding : findings) finding.example_rank = job.typical_rank;
@@ -191,8 +201,9 @@ JobResult judge_job(std::vector<RankResult> ranks, const AnalysisOptions& option
                  .gpu_limit = sampled.verdict.gpu_limit,
                  .summary = summary_of(decided, findings, facts.typical),
                  .findings = std::move(findings)};
-  mention_pauses(job.verdict, facts.typical);
-  if (!is_stalled(job)) note_coverage(job, options.efficiency);
+  mention_others(job.verdict, facts.typical);
+  add_predictions(facts, job.verdict);
+  if (!is_stalled(job)) note_coverage(job, efficiency);
   job.warnings = job_warnings(job, strays.processes);
   return job;
 }

@@ -58,8 +58,8 @@ std::string gain_phrase(const Finding& finding) {
 
 std::string together_sentence(const Verdict& verdict) {
   if (!verdict.together || verdict.together->speedup() < kLeastExpectedSpeedup) return "";
-  return sformat("With {} fixed, expect {}", verdict.fixed_together.size() == 2 ? "both" : "all three",
-                 expectation(*verdict.together));
+  return sformat("With the first {} fixed together, expect {}",
+                 verdict.fixed_together.size() == 2 ? "two" : "three", expectation(*verdict.together));
 }
 
 }  // namespace stepscope::analysis

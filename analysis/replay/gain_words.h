@@ -10,8 +10,8 @@ namespace stepscope::analysis {
 std::string gain_sentence(const Finding& finding);
 /// The same for a table: "2.2x faster", "no gain alone" or "saves at most 41 ms a step".
 std::string gain_phrase(const Finding& finding);
-/// "With both fixed, expect 20 ms a step, 3.6x faster. Launches are the limit after that." Empty unless
-/// Verdict::together is set.
+/// "With the first two fixed together, expect 20 ms a step, 3.6x faster. Launches are the limit after that."
+/// Empty unless Verdict::together is set.
 std::string together_sentence(const Verdict& verdict);
 
 }  // namespace stepscope::analysis

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analysis/replay/rates.h"
 #include "analysis/timeline/step_view.h"
 
 namespace stepscope::analysis {
@@ -23,7 +24,10 @@ class Replayer {
     std::vector<Replay> replays;
   };
 
+  std::vector<Replay> replays_of(const StepView& view, const Step& step, ReplayPlan plan);
+
   KernelCatalog& kernels_;
+  Duration usual_launch_ = kUsualLaunch;
   std::map<std::pair<ReplayPlan, int>, Kind> kinds_;
 };
 

@@ -89,8 +89,6 @@ PerEnum<StepClass, Duration> recoverable_time(const Step& step) {
   time[StepClass::allocator] = step.idle[IdleCause::allocator];
   time[StepClass::communication] = step.budget[BudgetPart::communication];
   time[time[StepClass::allocator] > time[StepClass::sync] ? StepClass::allocator : StepClass::sync] += refill;
-  // Between the launches of a launch-bound job, silences this short are the framework's overhead too.
-  constexpr Duration kFrameworkOverhead = 3ms;
   if (largest(time) == StepClass::launch &&
       time[StepClass::host] < kFrameworkOverhead * step.tallies[Tally::host_stalls])
     time[StepClass::launch] += std::exchange(time[StepClass::host], {});

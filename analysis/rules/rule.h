@@ -20,6 +20,8 @@ inline constexpr double kMuchQueued = 3 * kMaterial;
 inline constexpr double kLeastImbalance = 0.10;
 /// Bytes read back from the GPU in a step. Losses and metrics are far smaller; outputs and weights are not.
 inline constexpr double kLargeReadBack = 4 << 20;
+/// Between the launches of a launch-bound job, silences this short are the framework's overhead too.
+inline constexpr Duration kFrameworkOverhead = 3ms;
 
 /// How much of a step, or of a sum of steps, each remedy would give back, by the class of its cause.
 PerEnum<StepClass, Duration> recoverable_time(const Step& step);

@@ -1,15 +1,13 @@
 #include "analysis/timeline/step_joiner.h"
 
+#include "analysis/timeline/batch_copy.h"
+
 namespace stepscope::analysis {
 namespace {
 
 /// A checkpoint copies the model out, as several tensors or as one flat buffer. Logging copies far less.
 constexpr std::int64_t kFewestCheckpointTensors = 4, kSmallestCheckpoint = 4 << 20;
 constexpr std::int64_t kSmallestFlatCheckpoint = 256 << 20;
-/// A few small kernels may be launched between a wait for a batch and its copy. Allowing more would blame
-/// the loader for host work that merely comes before the next batch.
-constexpr std::size_t kMostOpsBeforeBatch = 32;
-constexpr Duration kLongestBeforeBatch = 2ms;
 
 }  // namespace
 
@@ -156,12 +154,7 @@ bool StepJoiner::batch_follows() const {
     if (part.when.start >= work[next_op_].start) break;
     if (part.host == HostState::compilation) return false;
   }
-  const Time latest = work[next_op_].launched + kLongestBeforeBatch;
-  for (std::size_t i = next_op_; i < std::min(work.size(), next_op_ + kMostOpsBeforeBatch); ++i) {
-    if (work[i].launched > latest || kernels_.traits(work[i].name).heavy()) break;
-    if (work[i].brings_data) return true;
-  }
-  return false;
+  return batch_comes_next(work, next_op_, kernels_);
 }
 
 void StepJoiner::commit() {

@@ -1,0 +1,92 @@
+#include "analysis/replay/gpu_side.h"
+
+#include "analysis/replay/rates.h"
+#include "analysis/timeline/call_log.h"
+
+namespace stepscope::analysis {
+namespace {
+
+/// The mean of the delays that are the GPU's own. A longer one is a wait for something, and is left out.
+class MeanDelay {
+ public:
+  void add(Duration delay) {
+    if (std::chrono::abs(delay) > kLaunchLatency) return;
+    sum_ += delay;
+    ++count_;
+  }
+  Duration value_or(Duration fallback) const { return count_ > 0 ? sum_ / count_ : fallback; }
+
+ private:
+  Duration sum_{};
+  std::int64_t count_ = 0;
+};
+
+/// The op on another stream that op `i` waits for. `fence` counts the ops that were launched before the host
+/// last made a stream wait for an event, and is kNoOp if it has not yet.
+OpIndex dependency_of(const LaunchedOps& ops, OpIndex i, OpIndex fence) {
+  if (ops.streams() == 1) return kNoOp;
+  const Work& op = ops[i];
+  const OpIndex previous = ops.previous(i);
+  // A graph has waits of its own. So may a recording that leaves such calls out, if the op was held up.
+  const bool held = op.start - std::max(op.launched + op.launching, ops.end_of(previous)) > kLaunchLatency;
+  if (op.in_graph || held) return ops.last_done(i, op.start, ops.stream(i));
+  return fence > previous ? ops.last_done(fence, op.start, ops.stream(i)) : kNoOp;
+}
+
+Duration length_if_pinned(const Work& op) {
+  const Duration at_pinned_rate = from_ms(static_cast<double>(op.bytes) / kPinnedBytesPerSecond * 1e3);
+  return op.memory == HostMemory::pageable ? std::min(op.length(), at_pinned_rate) : op.length();
+}
+
+void measure_latencies(const LaunchedOps& ops, Program& program) {
+  MeanDelay latency, op_gap, node_gap;
+  for (OpIndex i = 0; i < ops.count(); ++i) {
+    const Work& op = ops[i];
+    Time free = ops.end_of(ops.previous(i));
+    if (const OpIndex after = program.ops[i].after; after != kNoOp) free = std::max(free, ops.end_of(after));
+    const Time returned = op.launched + op.launching;
+    if (returned <= free)
+      (op.in_graph ? node_gap : op_gap).add(op.start - free);
+    else if (op.has_launch && op.kind != OpKind::copy)
+      latency.add(op.start - returned);
+  }
+  // On real GPUs the two are much the same, so each stands in where a step shows only the other.
+  program.op_gap = op_gap.value_or(std::max(latency.value_or(0ns), 0ns));
+  program.launch_latency = latency.value_or(program.op_gap);
+  program.node_gap = node_gap.value_or(program.op_gap);
+}
+
+/// The driver's usual depth, or more if the host got further ahead than that.
+OpIndex queue_depth_of(const LaunchedOps& ops) {
+  constexpr OpIndex kDeepest = 1 << 20;
+  OpIndex depth = kLaunchQueueDepth;
+  for (OpIndex i = 0; i < ops.count(); ++i)
+    while (depth < kDeepest && ops.end_of(i - depth) > ops[i].launched + ops[i].launching) ++depth;
+  return depth;
+}
+
+}  // namespace
+
+void add_gpu_side(const StepView& view, const LaunchedOps& ops, Program& program) {
+  program.ops.reserve(ops.size());
+  auto call = view.calls.begin();
+  OpIndex fence = kNoOp;
+  for (OpIndex i = 0; i < ops.count(); ++i) {
+    const Work& op = ops[i];
+    for (; call != view.calls.end() && call->when.start <= op.launched; ++call)
+      if (call->traits.holds_stream) fence = i;
+    program.ops.push_back({.length = op.length(),
+                           .pinned_length = length_if_pinned(op),
+                           .saving = ops.saving(i),
+                           .after = dependency_of(ops, i, fence),
+                           .stream = ops.stream(i),
+                           .role = op.role,
+                           .in_graph = op.in_graph,
+                           .to_host = op.direction == CopyDirection::to_host});
+  }
+  program.streams = ops.streams();
+  program.queue_depth = queue_depth_of(ops);
+  measure_latencies(ops, program);
+}
+
+}  // namespace stepscope::analysis

@@ -1,0 +1,223 @@
+#include "analysis/replay/predict.h"
+
+#include <cmath>
+
+#include "analysis/replay/rates.h"
+#include "analysis/replay/remedies.h"
+#include "analysis/replay/replay_sum.h"
+#include "analysis/rules/claims.h"
+
+namespace stepscope::analysis {
+namespace {
+
+/// A replay that misses the recorded step by more than this lacks a dependency, and predicts nothing alone.
+constexpr double kMostReplayError = 0.10;
+/// A range narrower than this share of the step would only clutter the sentence.
+constexpr double kNarrowestRange = 0.06;
+/// The same code on the same host launches this much faster or slower from one run to the next.
+constexpr double kHostPaceSpread = 0.2;
+
+/// What fixing some findings comes to.
+struct Fixes {
+  Duration before{};   ///< The step that their ceilings are about.
+  Duration ceiling{};  ///< All that they could give back.
+  Remedies replayed = 0;
+  Duration occasional{};  ///< The part of `ceiling` that is in slow steps and pauses, which simply go.
+  Duration lateness{};    ///< The part that is waiting for other ranks.
+  Duration may_gain_more{}, may_gain_less{};  ///< If the assumed rates of the kernels are wrong.
+  bool straggler = false;
+};
+
+/// A rule can take a silence for the other of `input` and `host` than the timeline did, which the replays go
+/// by.
+std::optional<Remedy> remedy_of(const Finding& finding, const ReplaySum& replays) {
+  switch (finding.id) {
+    case FindingId::input_stall: return replays.tried(Remedy::input) ? Remedy::input : Remedy::host;
+    case FindingId::host_stall: return replays.tried(Remedy::host) ? Remedy::host : Remedy::input;
+    case FindingId::launch_overhead:
+    case FindingId::sync_stall:
+    case FindingId::exposed_transfer:
+    case FindingId::allocator_stall:
+    case FindingId::exposed_communication: return remedy_for(finding.step_class);
+    default: return remedy_for(finding.fix);
+  }
+}
+
+bool has_gain(const Finding& finding) { return finding.recoverable && finding.speedup_ceiling > 1; }
+
+void add_fix(const Finding& finding, const ReplaySum& replays, Fixes& fixes) {
+  const Duration gain = *finding.recoverable;
+  fixes.before = std::max(fixes.before, scaled(gain, 1 / (1 - 1 / *finding.speedup_ceiling)));
+  fixes.ceiling += gain;
+  if (const std::optional<Remedy> remedy = remedy_of(finding, replays))
+    fixes.replayed |= only(*remedy);
+  else
+    (finding.in_every_step || finding.step_class == StepClass::straggler ? fixes.lateness
+                                                                         : fixes.occasional) += gain;
+  if (const auto& range = finding.recoverable_range) {
+    fixes.may_gain_less += gain - range->first;
+    fixes.may_gain_more += range->second - gain;
+  }
+  fixes.straggler |= finding.id == FindingId::straggler;
+}
+
+std::optional<Remedy> remedy_for(LateCause cause) {
+  constexpr PerEnum<LateCause, std::optional<Remedy>> kRemedies{{std::nullopt, Remedy::input, Remedy::host,
+                                                                 Remedy::launch, Remedy::sync,
+                                                                 Remedy::allocator, Remedy::transfer}};
+  return kRemedies[cause];
+}
+
+class Predictor {
+ public:
+  explicit Predictor(const JobFacts& facts) : facts_(facts), replays_(facts.typical) {}
+
+  const ReplaySum& replays() const { return replays_; }
+
+  std::optional<Prediction> predict(const Fixes& fixes) const {
+    const Duration least = fixes.before - fixes.ceiling;
+    if (fixes.ceiling == fixes.occasional) return Prediction{fixes.before, least, class_without(0ns)};
+    if (!replays_.unchanged()) return std::nullopt;
+
+    // Time that the replays do not cover, such as pauses, stays unless it is what is fixed.
+    const Duration outside = fixes.before - facts_.step - fixes.occasional;
+    const bool reproduced = std::abs(replays_.error()) <= kMostReplayError;
+    const double correction = reproduced ? 1 / (1 + replays_.error()) : 1;
+    ReplayedStep step = replays_.with(fixes.replayed);
+    step.length = scaled(step.length, correction);
+    if (fixes.lateness > 0ns) step = without_lateness(step, fixes);
+    step.length += outside;
+    // A poor replay is believed only where it agrees with the ceiling, which does not depend on it.
+    if (!reproduced && std::abs(ratio(step.length, least) - 1) > kMostReplayError) return std::nullopt;
+
+    Prediction prediction{fixes.before, std::min(std::max(step.length, least), fixes.before), step.limit};
+    if (prediction.step <= 0ns) return std::nullopt;
+    const Duration fastest = prediction.step;
+    allow_for_peers(fixes, prediction);
+    prediction.range = range_of(fixes, prediction, fastest, step.lost);
+    return prediction;
+  }
+
+ private:
+  /// The typical rank's class if it spent that much less of each step in collectives.
+  StepClass class_without(Duration waiting) const {
+    const Step& sum = facts_.typical.steady;
+    Step rest{.length = sum.length,
+              .source = sum.source,
+              .measured = sum.measured,
+              .budget = sum.budget,
+              .idle = sum.idle,
+              .tallies = sum.tallies};
+    const Duration less = std::min(waiting * sum.count, sum.budget[BudgetPart::communication]);
+    rest.length -= less;
+    rest.budget[BudgetPart::communication] -= less;
+    return classify(rest, recoverable_time(rest));
+  }
+
+  /// A collective lasts until the last rank has arrived, so one rank's replay cannot shorten it. The wait
+  /// goes, as far as the rank can run without it, and as far as the straggler can without its own cause.
+  ReplayedStep without_lateness(ReplayedStep step, const Fixes& fixes) const {
+    step.length -= fixes.lateness;
+    if (fixes.replayed == 0) step.limit = class_without(fixes.lateness);
+    const auto no_faster_than = [&](const ReplayedStep& other) {
+      if (other.length > step.length) step = other;
+    };
+    no_faster_than(replays_.with(fixes.replayed | only(Remedy::communication)));
+    const std::vector<Straggler>& stragglers = facts_.peers.stragglers;
+    if (!fixes.straggler || stragglers.size() != 1) return step;
+    const ReplaySum own(facts_.job.ranks[stragglers[0].index]);
+    const std::optional<Remedy> remedy = remedy_for(stragglers[0].cause);
+    if (remedy && own.unchanged() && own.tried(*remedy) && std::abs(own.error()) <= kMostReplayError)
+      no_faster_than(own.with(fixes.replayed | only(*remedy)));
+    return step;
+  }
+
+  /// Overlap hides collectives, but a step is never shorter than they are, nor than a straggler's.
+  void allow_for_peers(const Fixes& fixes, Prediction& prediction) const {
+    if (has(fixes.replayed, Remedy::communication)) {
+      Duration moving{};
+      for (const CollectiveTotal& total : facts_.peers.collectives)
+        moving += total.transferring.value_or(total.time);
+      if (moving > prediction.step) {
+        prediction.step = std::min(moving, prediction.before);
+        prediction.next_limit = StepClass::communication;
+      }
+    }
+    const Duration late = facts_.for_stragglers;
+    const bool waits =
+        prediction.next_limit == StepClass::communication || has(fixes.replayed, Remedy::communication);
+    if (waits && !fixes.straggler && ratio(late, prediction.step) >= kMaterial && late > facts_.moving_data())
+      prediction.next_limit = StepClass::straggler;
+  }
+
+  std::optional<std::pair<Duration, Duration>> range_of(const Fixes& fixes, const Prediction& prediction,
+                                                        Duration fastest, Duration idle) const {
+    const StepClass limit = prediction.next_limit;
+    const Duration doubt = scaled(
+        prediction.step, std::abs(replays_.error()) + (limit == StepClass::launch ? kHostPaceSpread : 0));
+    // Kernels that gain less than was assumed first fill the time in which the GPU would be idle.
+    const Duration shortest = std::max(fastest - doubt, fixes.before - fixes.ceiling) -
+                              (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
+    const Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - idle);
+    // Workers prepare batches while the job waits, so they may be no sooner for a shorter step.
+    const std::pair range{
+        std::clamp(shortest, prediction.step / 2, prediction.step),
+        limit == StepClass::input ? prediction.before : std::min(longest, prediction.before)};
+    return ratio(range.second - range.first, prediction.step) >= kNarrowestRange ? std::optional(range)
+                                                                                 : std::nullopt;
+  }
+
+  const JobFacts& facts_;
+  ReplaySum replays_;
+};
+
+/// What a prediction takes for granted. The findings inside busy time state their own rates.
+std::string assumption_of(const Finding& finding, const Step& sum) {
+  if (finding.id == FindingId::launch_overhead)
+    return sformat("This assumes CUDA graphs with {:g} us between kernels, as measured on an H100.",
+                   to_ms(kGraphNodeGap) * 1e3);
+  if (finding.id == FindingId::exposed_transfer &&
+      over_half(sum.time(Tally::pageable_ns), sum.time(Tally::host_copy_ns)))
+    return sformat(
+        "This assumes that pinned copies reach {:g} GB/s, as on PCIe 4, and run beside the kernels.",
+        kPinnedBytesPerSecond / 1e9);
+  if (finding.id == FindingId::exposed_communication &&
+      finding.prediction->next_limit == StepClass::communication)
+    return "This assumes full overlap at the recorded bandwidth. Sending less could gain more.";
+  return finding.assumption;
+}
+
+/// The first findings as people see them, where `slow_steps` and its cause are one.
+std::vector<const Finding*> first_findings(const std::vector<Finding>& findings) {
+  constexpr std::size_t kMostTogether = 3;
+  std::vector<const Finding*> first;
+  for (const Finding& finding : findings) {
+    if (std::ranges::count(findings, finding.id, &Finding::overlaps) > 0) continue;
+    if (!finding.prediction || first.size() == kMostTogether) break;
+    first.push_back(&finding);
+  }
+  return first;
+}
+
+}  // namespace
+
+void add_predictions(const JobFacts& facts, Verdict& verdict) {
+  const Predictor predictor(facts);
+  verdict.replayed_step = predictor.replays().unchanged();
+  for (Finding& finding : verdict.findings) {
+    if (!has_gain(finding)) continue;
+    Fixes fixes;
+    add_fix(finding, predictor.replays(), fixes);
+    finding.prediction = predictor.predict(fixes);
+    if (finding.prediction) finding.assumption = assumption_of(finding, facts.typical.steady);
+  }
+  const std::vector<const Finding*> first = first_findings(verdict.findings);
+  if (first.size() < 2) return;
+  Fixes all;
+  for (const Finding* finding : first) add_fix(*finding, predictor.replays(), all);
+  verdict.together = predictor.predict(all);
+  if (!verdict.together) return;
+  for (const Finding* finding : first) verdict.fixed_together.push_back(finding->id);
+}
+
+}  // namespace stepscope::analysis
