@@ -6,6 +6,11 @@
 namespace stepscope::report {
 namespace {
 
+void write_range(JsonWriter& json, std::string_view name,
+                 const std::optional<std::pair<Duration, Duration>>& range) {
+  range ? json.values(name, std::array{range->first, range->second}) : json.field(name, std::nullopt);
+}
+
 void write_predicted_step(JsonWriter& json, const std::optional<analysis::Prediction>& prediction) {
   if (!prediction) {
     for (const char* name : {"predicted_step_ms", "predicted_range_ms", "predicted_speedup", "next_limit"})
@@ -13,10 +18,7 @@ void write_predicted_step(JsonWriter& json, const std::optional<analysis::Predic
     return;
   }
   json.field("predicted_step_ms", prediction->step);
-  if (const auto& range = prediction->range)
-    json.values("predicted_range_ms", std::array{range->first, range->second});
-  else
-    json.field("predicted_range_ms", std::nullopt);
+  write_range(json, "predicted_range_ms", prediction->range);
   json.field("predicted_speedup", prediction->speedup());
   json.field("next_limit", name_of(prediction->next_limit));
 }
@@ -28,6 +30,7 @@ void write_sentence(JsonWriter& json, std::string_view name, std::string_view se
 }  // namespace
 
 void write_prediction(JsonWriter& json, const analysis::Finding& finding) {
+  write_range(json, "recoverable_range_ms", finding.recoverable_range);
   write_predicted_step(json, finding.prediction);
   write_sentence(json, "expectation", analysis::gain_sentence(finding));
   write_sentence(json, "assumption", finding.assumption);

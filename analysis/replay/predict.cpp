@@ -52,8 +52,7 @@ void add_fix(const Finding& finding, const ReplaySum& replays, Fixes& fixes) {
   if (const std::optional<Remedy> remedy = remedy_of(finding, replays))
     fixes.replayed |= only(*remedy);
   else
-    (finding.in_every_step || finding.step_class == StepClass::straggler ? fixes.lateness
-                                                                         : fixes.occasional) += gain;
+    (finding.in_every_step ? fixes.lateness : fixes.occasional) += gain;
   if (const auto& range = finding.recoverable_range) {
     fixes.may_gain_less += gain - range->first;
     fixes.may_gain_more += range->second - gain;
@@ -61,7 +60,7 @@ void add_fix(const Finding& finding, const ReplaySum& replays, Fixes& fixes) {
   fixes.straggler |= finding.id == FindingId::straggler;
 }
 
-std::optional<Remedy> remedy_for(LateCause cause) {
+std::optional<Remedy> late_remedy(LateCause cause) {
   constexpr PerEnum<LateCause, std::optional<Remedy>> kRemedies{{std::nullopt, Remedy::input, Remedy::host,
                                                                  Remedy::launch, Remedy::sync,
                                                                  Remedy::allocator, Remedy::transfer}};
@@ -126,7 +125,7 @@ class Predictor {
     const std::vector<Straggler>& stragglers = facts_.peers.stragglers;
     if (!fixes.straggler || stragglers.size() != 1) return step;
     const ReplaySum own(facts_.job.ranks[stragglers[0].index]);
-    const std::optional<Remedy> remedy = remedy_for(stragglers[0].cause);
+    const std::optional<Remedy> remedy = late_remedy(stragglers[0].cause);
     if (remedy && own.unchanged() && own.tried(*remedy) && std::abs(own.error()) <= kMostReplayError)
       no_faster_than(own.with(fixes.replayed | only(*remedy)));
     return step;
