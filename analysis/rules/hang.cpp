@@ -4,7 +4,9 @@
 
 #include "analysis/ranks/hangs.h"
 #include "analysis/ranks/membership.h"
+#include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
+#include "analysis/sites/peers.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -37,6 +39,35 @@ std::string blocked_text(const std::vector<Hang>& hangs, const std::vector<int>&
                  ranks_text(shown.missing));
 }
 
+/// "Rank 2 stands at data.py:14, waiting for the network. Ranks 0, 1 and 3 stand at train.py:90."
+std::string standing_text(const std::vector<Site>& groups, bool several_ranks) {
+  constexpr std::size_t kMostGroups = 4;
+  std::string text;
+  for (Site group : std::span(groups).first(std::min(groups.size(), kMostGroups))) {
+    // A call that has not returned has no record, so a wait for the GPU cannot be told from native code.
+    if (group.reason == HostReason::native && !group.path.empty()) group.reason = HostReason::unknown;
+    const bool many = group.ranks.size() > 1;
+    const std::string_view verb = group.path.empty() ? (many ? "are" : "is") : (many ? "stand" : "stands");
+    text += sformat("{}{} {} {}.", text.empty() ? "" : " ", several_ranks ? capitalized(ranks_text(group.ranks)) : "The job",
+                    verb, activity_text(group));
+  }
+  if (groups.size() > kMostGroups) text += sformat(" Others stand at {}.", count_text(std::ssize(groups) - std::int64_t{kMostGroups}, "more line"));
+  return text;
+}
+
+/// What to do once the first of `groups` is known to be the place to look. Empty if it is not.
+std::string remedy_at(const std::vector<Site>& groups, const std::vector<int>& culprits, bool several_ranks) {
+  if (groups.empty() || groups[0].path.empty()) return "";
+  const Site& first = groups[0];
+  const bool waited_for = std::ranges::find_first_of(first.ranks, culprits) != first.ranks.end();
+  const bool apart = culprits.empty() && groups.size() > 1 && first.ranks.size() < groups.back().ranks.size();
+  if (waited_for || apart)
+    return sformat("Find out what holds {} at {}: the others have gone on without it.", ranks_text(first.ranks), place_text(first));
+  if (several_ranks) return "";
+  return sformat("Find out what {} waits for{}.", place_text(first),
+                 first.reason == HostReason::native ? ". If that is the GPU, look for Xid errors in dmesg" : "");
+}
+
 }  // namespace
 
 std::optional<Finding> rules::hang(const JobFacts& facts) {
@@ -54,7 +85,10 @@ std::optional<Finding> rules::hang(const JobFacts& facts) {
 
   const std::vector<Hang>& hangs = facts.peers.hangs;
   const bool communicates = !agent.communicators.empty() || workload_of(*stalled).communicates;
-  if (const std::vector<int> ended = ended_ranks(facts.job); communicates && !ended.empty()) {
+  const std::vector<int> ended = communicates ? ended_ranks(facts.job) : std::vector<int>{}, culprits = culprits_of(hangs);
+  finding.sites = stalled_sites(facts.job, culprits);
+  if (!finding.sites.empty()) lead_with(standing_text(finding.sites, ranks.size() > 1));
+  if (!ended.empty()) {
     const RankResult& first = first_of(ended);
     finding.headline += sformat(", and the job waits for {}, which ended early", ranks_text(ended));
     lead_with(sformat("{} {}.", capitalized(rank_and_host(first)),
@@ -76,7 +110,7 @@ std::optional<Finding> rules::hang(const JobFacts& facts) {
         : level ? "Suspect the network or a GPU: read the NCCL_DEBUG=WARN output, and look for Xid errors in "
                   "dmesg."
                 : "See where the process stands (py-spy dump, gdb), and look for Xid errors in dmesg.";
-  } else if (const std::vector<int> culprits = culprits_of(hangs); culprits.empty()) {
+  } else if (culprits.empty()) {
     finding.headline += ", and the ranks wait for each other on different communicators";
     lead_with(blocked_text(hangs, culprits));
     finding.remedy = "Make every rank call its collectives in the same order.";
@@ -87,6 +121,8 @@ std::optional<Finding> rules::hang(const JobFacts& facts) {
         "See where {} stands (py-spy dump), or why it exited: it has taken another path than its peers.",
         rank_and_host(first_of(culprits)));
   }
+  if (std::string remedy = remedy_at(finding.sites, culprits, communicates || ranks.size() > 1); ended.empty() && !remedy.empty())
+    finding.remedy = std::move(remedy);
   return finding;
 }
 

@@ -1,6 +1,7 @@
 // Now and then the job stops for far longer than a step. The means leave that time out, so no other finding
 // counts it.
 #include "analysis/model/paces.h"
+#include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
 #include "trace/sort.h"
 
@@ -35,7 +36,7 @@ std::string when_it_pauses(const std::vector<const Step*>& pauses, std::int64_t 
   const Step &first = *pauses.front(), &last = *pauses.back();
   if (count == 1)
     return sformat("At {}, the job pauses once for {}", moment_text(first), duration_text(each));
-  const std::string times = sformat("{} times from step {} on", number_text(count), number_text(first.index));
+  const std::string times = sformat("{} times from step {} on", number_text(count), number_text(first.number()));
   // Thinning sums old pauses, and only those that are still apart show the period.
   std::vector<const Step*> apart;
   std::ranges::copy_if(pauses, std::back_inserter(apart), [](const Step* step) { return step->count == 1; });
@@ -105,7 +106,8 @@ std::optional<Finding> rules::pauses(const RankFacts& facts) {
     excess += paces.excess(*pause);
   }
   const std::int64_t count = traced.count + untraced.count;
-  const PauseCause cause = explain_pauses(rank, facts.sum, traced.count > 0 ? traced : untraced);
+  const Step& paused = traced.count > 0 ? traced : untraced;
+  const PauseCause cause = explain_pauses(rank, facts.sum, paused);
   const std::string share = share_of_run_text(ledger, lost);
   const StepClass otherwise = rank.verdict.step_class;
   const std::string between = otherwise == StepClass::gpu ? "; between pauses its steps keep the GPU busy"
@@ -114,16 +116,20 @@ std::optional<Finding> rules::pauses(const RankFacts& facts) {
                                   : sformat("; its steps lose time to {} too", cause_phrase(otherwise));
   const Step& example = **std::ranges::max_element(
       pauses, {}, [](const Step* step) { return std::pair(step->measured, step->mean_length()); });
-  return Finding{
+  Finding finding{
       .recoverable = lost / std::max<std::int64_t>(ledger.step_count, 1),
       .speedup_ceiling = speedup_ceiling(ledger.in_loop(), lost),
       .headline = sformat("the job pauses for {}{}.", share, between),
-      .evidence = sformat("{}: {}. {}", when_it_pauses(pauses, count, excess / count), share, cause.evidence),
-      .remedy = cause.remedy,
+      .evidence = sformat("{}: {}.", when_it_pauses(pauses, count, excess / count), share),
       .step_class = cause.step_class == StepClass::gpu ? StepClass::unknown : cause.step_class,
       .example = Interval{example.start, example.end},
       .in_every_step = false,
       .onset = {{pauses.front()->index, pauses.front()->start}}};
+  explain_steps(finding, rank, facts.sum, paused, pauses, {cause.evidence, cause.remedy});
+  const auto in_loader = [](const Site& site) { return site.phase == HostPhase::loader && over_half(site.share, 1.0); };
+  if (cause.step_class == StepClass::host && std::ranges::any_of(finding.sites, in_loader))
+    finding.step_class = StepClass::input;
+  return finding;
 }
 
 }  // namespace stepscope::analysis

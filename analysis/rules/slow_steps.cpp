@@ -1,4 +1,5 @@
 // A few steps are far slower than the rest: a checkpoint, a recompile, an evaluation or a pause.
+#include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
 
 namespace stepscope::analysis {
@@ -16,7 +17,7 @@ std::string which_steps(const SlowSteps& steps) {
   const std::int64_t listed = std::min(std::ssize(steps.listed), kMostListed);
   std::string list;
   for (std::int64_t i = 0; i < listed; ++i)
-    list += sformat("{}{}", i > 0 ? ", " : "", steps.listed[i]->index);
+    list += sformat("{}{}", i > 0 ? ", " : "", steps.listed[i]->number());
   if (count == 1) return "Step " + list + " takes";
   if (count > listed) list += sformat(" and {} more", number_text(count - listed));
   return sformat("Steps {}{} take", list,
@@ -94,17 +95,38 @@ Explanation explain_slowness(const RankResult& rank, const SlowSteps& steps) {
   }
 }
 
+void explain_steps(Finding& finding, const RankResult& rank, const Step& usual, const Step& slow,
+                   const std::vector<const Step*>& listed, const Explanation& guess) {
+  const StepClass grown = slow.measured ? largest(growth(usual, slow)) : StepClass::host;
+  const bool silent = slow.measured ? grown == StepClass::input || grown == StepClass::host
+                                    : over_half(slow.time(Tally::host_silent_ns), slow.length - usual.mean_length() * slow.count);
+  const bool hosts_doing = grown == StepClass::input || grown == StepClass::host || grown == StepClass::launch ||
+                           grown == StepClass::sync || grown == StepClass::allocator;
+  HostEvidence evidence = hosts_doing ? evidence_of_slow_steps(rank, listed) : HostEvidence{};
+  finding.remedy = guess.second;
+  if (!silent || evidence.sites.empty()) {
+    finding.evidence += " " + guess.first;
+    finding.sites = std::move(evidence.sites);
+    return;
+  }
+  // A batch follows any pause, so only the frames can show that it is the loader's.
+  const bool feeds_batch = evidence.sites.front().phase == HostPhase::loader;
+  finding.evidence += " The host makes no CUDA call meanwhile.";
+  finding.remedy = "Move that work to another thread, or do it less often.";
+  add_sites(finding, rank, std::move(evidence), feeds_batch);
+}
+
 Finding describe_slow_steps(const RankFacts& facts) {
   const SlowSteps& steps = *facts.slow;
   const Step &usual = steps.usual, &slow = steps.slow;
-  const auto [cause, remedy] = explain_slowness(facts.rank, steps);
   const Step& slowest = *std::ranges::max(
       steps.listed, {}, [](const Step* step) { return std::pair(step->measured, step->mean_length()); });
-  return {.evidence = sformat("{} {} against the usual {}. {}", which_steps(steps),
-                              duration_text(slow.mean_length()), duration_text(usual.mean_length()), cause),
-          .remedy = remedy,
+  Finding finding{.evidence = sformat("{} {} against the usual {}.", which_steps(steps),
+                              duration_text(slow.mean_length()), duration_text(usual.mean_length())),
           .example = Interval{slowest.start, slowest.end},
           .in_every_step = false};
+  explain_steps(finding, facts.rank, usual, slow, steps.listed, explain_slowness(facts.rank, steps));
+  return finding;
 }
 
 std::optional<Finding> rules::slow_steps(const RankFacts& facts) {

@@ -1,7 +1,9 @@
 // The same rank, or ranks, hold the others up step after step. ranks/stragglers.cpp finds them.
 #include <cmath>
 
+#include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
+#include "analysis/sites/peers.h"
 #include "trace/sort.h"
 
 namespace stepscope::analysis {
@@ -78,6 +80,10 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
               number_text(worst.late_steps), count_text(worst.steps, "step"), roughly,
               duration_text(worst.late), straggler_detail(facts.job, worst));
   finding.remedy = kStragglerRemedies[worst.cause];
+  if (HostEvidence unlike_peers = evidence_of_straggler(facts.job, worst); !unlike_peers.sites.empty()) {
+    finding.evidence += " Its host takes longer than theirs.";
+    add_sites(finding, rank, std::move(unlike_peers), worst.cause == LateCause::input);
+  }
 
   // The example is the step in which the straggler is nearest its mean lateness.
   const std::vector<PeerStep>& steps = facts.peers.ranks[worst.index].steps;

@@ -3,6 +3,7 @@
 
 #include "analysis/model/api_names.h"
 #include "analysis/rules/words.h"
+#include "analysis/sites/evidence.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -16,7 +17,7 @@ std::string how_often(const RankFacts& facts, std::int64_t total) {
              : sformat("{} {}", times(std::llround(mean)), per_text(facts.rank));
 }
 
-std::string sync_remedy(const RankFacts& facts, std::string_view call) {
+std::string sync_remedy(const RankFacts& facts, std::string_view call, bool line_is_known) {
   const Step& sum = facts.sum;
   const Habits habits = habits_of(facts.rank);
   if (call == "cudaDeviceSynchronize" || call == "cuCtxSynchronize")
@@ -32,8 +33,8 @@ std::string sync_remedy(const RankFacts& facts, std::string_view call) {
            "step late.";
   if (sum.tallies[Tally::to_host_bytes] > 0)
     return habits.pytorch()
-               ? "Keep values on the GPU: replace .item(), .cpu(), printing and `if tensor` with one read "
-                 "every few steps. torch.cuda.set_sync_debug_mode(1) shows each line."
+               ? sformat("Keep values on the GPU: replace .item(), .cpu(), printing and `if tensor` with one read "
+                 "every few steps.{}", line_is_known ? "" : " torch.cuda.set_sync_debug_mode(1) shows each line.")
                : "Keep values on the GPU: read them back together, every few steps, or a step late.";
   return "Let the host run ahead: wait only where a result is needed, and order streams with events.";
 }
@@ -75,8 +76,13 @@ std::optional<Finding> rules::sync_stall(const RankFacts& facts) {
                       time_text(facts, drained));
   if (refill > scaled(drained, kWorthMentioning))
     evidence += sformat(", and for {} more while the queue refills", time_text(facts, refill));
-  return cause_finding(facts, StepClass::sync, "is idle after blocking calls", evidence + ".",
-                       sync_remedy(facts, call));
+  evidence += ".";
+  const std::vector<Site> sites = evidence_at(facts.rank, Occasion::sync).sites;
+  const bool named = !sites.empty() && !sites[0].path.empty();
+  if (named)
+    evidence += sformat(" The call at {} causes {} of that ({}).", site_text(sites[0]), percent_text(sites[0].share),
+                        count_text(sites[0].samples, "sample"));
+  return cause_finding(facts, StepClass::sync, "is idle after blocking calls", evidence, sync_remedy(facts, call, named));
 }
 
 }  // namespace stepscope::analysis

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
 
 namespace stepscope::analysis {
@@ -16,6 +17,37 @@ std::optional<Interval> example_of(const RankResult& rank, StepClass step_class,
     example = Interval{step.start, step.end};
   }
   return example;
+}
+
+struct HostCause {
+  StepClass step_class;
+  IdleCause cause;
+  Occasion occasion;
+};
+constexpr auto kHostCauses = std::to_array<HostCause>({{StepClass::input, IdleCause::input, Occasion::input},
+  {StepClass::host, IdleCause::host, Occasion::host}, {StepClass::launch, IdleCause::launch, Occasion::launch},
+  {StepClass::sync, IdleCause::sync, Occasion::sync}, {StepClass::allocator, IdleCause::allocator, Occasion::allocator}});
+
+/// Says where the host was during the idle time of a cause, by its samples or else by its ranges.
+void name_the_line(const RankFacts& facts, Finding& finding) {
+  using enum HostReason;
+  const auto* const kind = std::ranges::find(kHostCauses, finding.step_class, &HostCause::step_class);
+  if (kind == kHostCauses.end()) return;
+  const Occasion occasion = kind->occasion;
+  HostEvidence evidence = evidence_at(facts.rank, occasion);
+  const HostReason why = evidence.reason;
+  const bool silent = occasion == Occasion::input || occasion == Occasion::host;
+  // Launches and allocations have remedies of their own, unless something else holds the thread up.
+  if (silent || why == gil || why == gc || why == descheduled || why == throttled)
+    add_sites(finding, facts.rank, std::move(evidence), occasion == Occasion::input);
+  else
+    finding.sites = std::move(evidence.sites);
+  if (!silent && occasion != Occasion::sync) return;
+  std::vector<Site> ranges = range_sites(facts.rank, facts.sum, kind->cause);
+  if (finding.sites.empty())
+    finding.sites = std::move(ranges);
+  else if (finding.sites.front().path.empty() && !ranges.empty() && over_half(ranges.front().share, 1.0))
+    finding.sites.front().function = ranges.front().function;
 }
 
 }  // namespace
@@ -83,6 +115,7 @@ Finding cause_finding(const RankFacts& facts, StepClass step_class, std::string_
                   .remedy = std::move(remedy),
                   .step_class = step_class,
                   .example = example_of(facts.rank, step_class, total / facts.sum.count)};
+  name_the_line(facts, finding);
 
   // With this much of the loss in a few slow steps, the usual remedy would miss it, and theirs is given.
   constexpr double kMostlyInSlowSteps = 0.7;
@@ -92,6 +125,7 @@ Finding cause_finding(const RankFacts& facts, StepClass step_class, std::string_
                          ? "On average " + finding.headline + " Most of that is in the slow steps."
                          : slow.evidence;
   finding.remedy = slow.remedy;
+  if (!slow.sites.empty()) finding.sites = slow.sites;
   finding.overlaps = FindingId::slow_steps;
   return finding;
 }

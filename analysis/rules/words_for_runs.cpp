@@ -3,7 +3,7 @@
 namespace stepscope::analysis {
 
 std::string moment_text(const Step& step) {
-  return sformat("step {}, {} into the run", number_text(step.index), duration_text(step.start - Time{}));
+  return sformat("step {}, {} into the run", number_text(step.number()), duration_text(step.start - Time{}));
 }
 
 std::string share_of_run_text(const Ledger& ledger, Duration time) {

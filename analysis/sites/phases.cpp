@@ -1,5 +1,6 @@
 #include "analysis/sites/phases.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -136,8 +137,7 @@ class Overruling {
 HostPhase phase_of(std::span<const StackFrame> frames) {
   // A job can run wholly inside an import, or under a logger's wrapper. So only the calls that the user's
   // innermost line makes are looked at.
-  auto called = frames.end();
-  while (called != frames.begin() && owner_of(called[-1].file) != CodeOwner::user) --called;
+  const std::span<const StackFrame> called = library_frames(frames);
   const bool loading = std::ranges::any_of(frames, is_loader_frame);
   if (!loading && std::ranges::any_of(frames, saves_a_checkpoint)) return HostPhase::checkpoint;
   for (const PhaseSign& sign : kPhaseSigns) {
@@ -145,10 +145,20 @@ HostPhase phase_of(std::span<const StackFrame> frames) {
       return contains(frame.file, sign.path) &&
              (sign.function.empty() || last_name(frame.function) == sign.function);
     };
-    if (!(loading && sign.phase == HostPhase::logging) && std::any_of(called, frames.end(), shows))
+    if (!(loading && sign.phase == HostPhase::logging) && std::ranges::any_of(called, shows))
       return sign.phase;
   }
   return loading ? HostPhase::loader : HostPhase::unknown;
+}
+
+Duration time_in_loader(const Step& steps, const Names& names) {
+  Duration all{}, loading{};
+  for (const StackShare& share : steps.stacks) {
+    if (share.occasion != Occasion::input) continue;
+    all += share.time;
+    if (phase_of(frames_of(names, share.stack)) == HostPhase::loader) loading += share.time;
+  }
+  return scaled(steps.idle[IdleCause::input], ratio(loading, all));
 }
 
 bool overrule_by_phases(std::vector<Step>& steps, const Names& names) {

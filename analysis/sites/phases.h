@@ -10,6 +10,9 @@ namespace stepscope::analysis {
 /// `frames` go outermost first.
 HostPhase phase_of(std::span<const StackFrame> frames);
 
+/// The part of the steps' wait for input that their frames show to be in a DataLoader.
+Duration time_in_loader(const Step& steps, const Names& names);
+
 /// Moves idle time between `input` and `host` in the steps, where their frames show a known phase that the
 /// timeline took for the other. Returns whether it moved any; the steps' classes are then out of date.
 bool overrule_by_phases(std::vector<Step>& steps, const Names& names);
