@@ -76,6 +76,13 @@ void write_change(JsonWriter& json, const analysis::Change& change, bool known =
   });
 }
 
+void write_place(JsonWriter& json, const analysis::PlaceProfile& place) {
+  if (place.kind != analysis::PlaceKind::site) return json.field("name", place.name);
+  json.field("file", place.file);
+  json.field("line", place.line);
+  json.field("function", place.name);
+}
+
 void write_details(JsonWriter& json, const analysis::Comparison& runs) {
   json.objects("parts", runs.parts, [&](const analysis::PartChange& part) {
     json.field("name", part.name);
@@ -90,6 +97,15 @@ void write_details(JsonWriter& json, const analysis::Comparison& runs) {
     json.field("launches_after", kernel.launches_after);
     write_change(json, kernel);
   });
+  for (const auto kind : all_of<analysis::PlaceKind>())
+    json.array(name_of(kind), [&] {
+      for (const analysis::PlaceChange& change : runs.places)
+        if (change.place.kind == kind)
+          json.object([&] {
+            write_place(json, change.place);
+            write_change(json, change);
+          });
+    });
   json.object("findings", [&] {
     write_findings(json, "resolved", runs.resolved);
     write_findings(json, "new", runs.introduced);
@@ -140,6 +156,16 @@ void write_baseline(std::ostream& out, const analysis::RunProfile& profile) {
       json.field("launches", kernel.launches);
       write_estimate(json, "work", kernel.work);
     });
+    json.field("sampled", profile.sampled);
+    for (const auto kind : all_of<analysis::PlaceKind>())
+      json.array(name_of(kind), [&] {
+        for (const analysis::PlaceProfile& place : profile.places)
+          if (place.kind == kind)
+            json.object([&] {
+              write_place(json, place);
+              write_estimate(json, "time", place.time);
+            });
+      });
   });
 }
 

@@ -4,6 +4,7 @@
 #include <ostream>
 #include <span>
 
+#include "analysis/compare/places.h"
 #include "analysis/compare/wording.h"
 #include "report/terminal.h"
 #include "trace/text.h"
@@ -87,6 +88,18 @@ Rows kernel_rows(const analysis::Comparison& runs) {
   return rows;
 }
 
+Rows place_rows(const analysis::Comparison& runs, analysis::PlaceKind kind) {
+  constexpr std::size_t kShownPlaces = 5;
+  constexpr PerEnum<analysis::PlaceKind, const char*> kHeadings{
+      {"GPU idle per step, by line", "operator work per step", "module work per step"}};
+  Rows rows{{kHeadings[kind], ">before", ">after", ">change", ""}};
+  for (const analysis::PlaceChange& change : runs.places)
+    if (change.place.kind == kind && rows.size() <= kShownPlaces)
+      rows.push_back(
+          change_row(analysis::place_name(change.place), change, change.delta() > 0ns ? "grew" : "shrank"));
+  return rows.size() > 1 ? rows : Rows{};
+}
+
 std::string more_kernels_text(const analysis::Comparison& runs) {
   if (runs.kernels.size() <= kShownKernels) return "";
   return sformat("and {} more; --json lists all", runs.kernels.size() - kShownKernels);
@@ -133,6 +146,7 @@ void print_comparison(std::ostream& out, const analysis::Comparison& runs, const
   terminal.paragraph(out, side_text(runs.before), "  before  ", Style::dim);
   terminal.paragraph(out, side_text(runs.after), "  after   ", Style::dim);
   print_rows(out, part_rows(runs), terminal, 80);
+  for (const auto kind : all_of<analysis::PlaceKind>()) print_rows(out, place_rows(runs, kind), terminal, 80);
   print_rows(out, kernel_rows(runs), terminal, 100);
   terminal.paragraph(out, more_kernels_text(runs), "  ", Style::dim);
   const std::vector<Remark> remarks = remarks_of(runs);
@@ -145,7 +159,10 @@ void write_comparison_markdown(std::ostream& out, const analysis::Comparison& ru
   out << "**" << markdown_text(runs.summary) << "**\n\n";
   out << "- Before: " << markdown_text(side_text(runs.before)) << '\n';
   out << "- After: " << markdown_text(side_text(runs.after)) << '\n';
-  for (const Rows& rows : {part_rows(runs), kernel_rows(runs)})
+  std::vector<Rows> tables{part_rows(runs)};
+  for (const auto kind : all_of<analysis::PlaceKind>()) tables.push_back(place_rows(runs, kind));
+  tables.push_back(kernel_rows(runs));
+  for (const Rows& rows : tables)
     if (!rows.empty()) write_markdown_table(out << '\n', rows);
   if (const std::string more = more_kernels_text(runs); !more.empty()) out << '\n' << more << '\n';
   for (const Remark& remark : remarks_of(runs))

@@ -1,5 +1,7 @@
 #include "report/sites_view.h"
 
+#include "analysis/sites/sites.h"
+
 namespace stepscope::report {
 
 void write_sites(JsonWriter& json, std::string_view name, const std::vector<analysis::Site>& sites) {
@@ -21,7 +23,12 @@ void write_sites(JsonWriter& json, std::string_view name, const std::vector<anal
   });
 }
 
-void write_sites(JsonWriter&, const analysis::RankResult&) {}
-void write_idle_flame(JsonWriter&, const analysis::RankResult&) {}
+void write_sites(JsonWriter& json, const analysis::RankResult& rank) {
+  const auto write = [&](std::string_view name, std::span<const StackShare> stacks) {
+    write_sites(json, name, analysis::worth_showing(analysis::all_sites(rank, stacks)));
+  };
+  write("idle_sites", analysis::all_idle_stacks(rank));
+  write("startup_sites", analysis::stacks_at(rank.stacks, Occasion::startup));
+}
 
 }  // namespace stepscope::report

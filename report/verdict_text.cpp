@@ -7,6 +7,7 @@
 
 #include "analysis/model/breakdown.h"
 #include "analysis/ranks/hangs.h"
+#include "analysis/replay/gain_words.h"
 #include "analysis/rules/bars.h"
 #include "report/ledger_view.h"
 #include "report/sections.h"
@@ -23,13 +24,6 @@ std::string joined(const std::vector<std::string>& items) {
   std::string list;
   for (const std::string& item : items) list += (list.empty() ? "" : ", ") + item;
   return list;
-}
-
-std::string gain_text(const analysis::Finding& finding) {
-  constexpr double kLeastSpeedup = 1.005;  // Less would be printed as 1.00x.
-  if (!finding.speedup_ceiling || *finding.speedup_ceiling < kLeastSpeedup) return "";
-  const double ceiling = *finding.speedup_ceiling;
-  return sformat("up to {:.{}f}x faster", ceiling, ceiling < 1.5 ? 2 : ceiling < 10 ? 1 : 0);
 }
 
 struct BudgetRow {
@@ -123,6 +117,32 @@ void print_kinds(std::ostream& out, const analysis::RankResult& rank, const Term
   terminal.paragraph(out, sformat("Kernel work: {}.", joined(items)), "  ");
 }
 
+/// The larger lines that the evidence does not name.
+std::string other_sites_text(const analysis::Finding& finding) {
+  constexpr std::size_t kMostLines = 2;
+  constexpr double kLargeSite = 0.2;  // The JSON and the page have the smaller ones.
+  std::vector<std::string> lines;
+  bool named = false;
+  for (const analysis::Site& site : finding.sites) {
+    if (site.path.empty() || site.process != finding.sites.front().process) continue;
+    if (contains(finding.evidence, analysis::place_text(site)))
+      named = true;
+    else if (site.share >= kLargeSite && lines.size() < kMostLines)
+      lines.push_back(sformat("{}, {}", analysis::site_text(site), percent_text(site.share)) +
+                      (site.samples > 0 ? sformat(" ({})", count_text(site.samples, "sample")) : ""));
+  }
+  if (lines.empty()) return "";
+  return sformat(" {} {}{}.", named ? "Also at" : "At", lines[0],
+                 lines.size() > 1 ? ", and " + lines[1] : "");
+}
+
+std::string gain_text(const analysis::Finding& finding) {
+  const std::string gain = analysis::gain_sentence(finding);
+  if (!finding.cost_per_day) return gain;
+  return sformat("{}{}The time lost costs ${} a day.", gain, gain.empty() ? "" : " ",
+                 number_text(std::llround(*finding.cost_per_day)));
+}
+
 void print_findings(std::ostream& out, const analysis::Verdict& verdict, const Terminal& terminal) {
   std::vector<analysis::FindingId> shown;
   for (const analysis::Finding& finding : verdict.findings) {
@@ -132,16 +152,14 @@ void print_findings(std::ostream& out, const analysis::Verdict& verdict, const T
     shown.push_back(topic);
     const auto fuller = std::ranges::find(verdict.findings, topic, &analysis::Finding::id);
     out << '\n';
-    terminal.paragraph(out, fuller != verdict.findings.end() ? fuller->evidence : finding.evidence,
-                       sformat("{}. ", shown.size()));
+    const analysis::Finding& told = fuller != verdict.findings.end() ? *fuller : finding;
+    terminal.paragraph(out, told.evidence + other_sites_text(told), sformat("{}. ", shown.size()));
     terminal.paragraph(out, finding.remedy, "   ");
-    std::vector<std::string> gains;
-    if (!gain_text(finding).empty() && finding.recoverable)
-      gains = {duration_text(*finding.recoverable) + " a step", gain_text(finding)};
-    if (finding.cost_per_day)
-      gains.push_back(sformat("${} a day", number_text(std::llround(*finding.cost_per_day))));
-    if (!gains.empty()) terminal.paragraph(out, sformat("Gain: {}.", joined(gains)), "   ", Style::good);
+    terminal.paragraph(out, gain_text(finding), "   ", Style::good);
+    terminal.paragraph(out, finding.assumption, "   ", Style::dim);
   }
+  if (const std::string together = analysis::together_sentence(verdict); !together.empty())
+    terminal.paragraph(out << '\n', together, "", Style::good);
 }
 
 std::string cost_text(const AgentCost& cost) {

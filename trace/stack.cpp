@@ -31,7 +31,8 @@ bool is_runtime_module(std::string_view module) {
   constexpr std::string_view kModules =
       " torch _weakrefset abc asyncio codecs collections concurrent contextlib copy copyreg dataclasses enum "
       "functools genericpath glob gzip http importlib inspect json logging multiprocessing os pathlib pickle "
-      "posixpath queue random re runpy selectors shutil socket ssl subprocess tarfile threading traceback typing "
+      "posixpath queue random re runpy selectors shutil socket ssl subprocess tarfile threading traceback "
+      "typing "
       "urllib warnings weakref zipfile ";
   return contains(kModules, sformat(" {} ", module));
 }
@@ -82,18 +83,13 @@ CodeOwner owner_of(std::string_view file) {
     return inside->starts_with("torch/") ? CodeOwner::runtime : CodeOwner::package;
   // A job that is piped in, or typed into a notebook, has no file and is still the user's.
   const bool generated = file.starts_with('<') && file != "<stdin>" && !file.starts_with("<ipython-input");
-  if (file.empty() || generated || contains_any(file, {"/lib/python3", "/lib64/python3", "/torchinductor_", "/.triton/"}))
+  if (file.empty() || generated ||
+      contains_any(file, {"/lib/python3", "/lib64/python3", "/torchinductor_", "/.triton/"}))
     return CodeOwner::runtime;
   if (file.starts_with('/') || file.starts_with('.')) return CodeOwner::user;
   // torch.profiler writes paths from the folder that they were imported from, whoever owns that.
   if (is_runtime_module(file.substr(0, file.find_first_of("/.")))) return CodeOwner::runtime;
   return contains(file, "/") ? CodeOwner::package : CodeOwner::user;
-}
-
-std::span<const StackFrame> library_frames(std::span<const StackFrame> frames) {
-  std::size_t first = frames.size();
-  while (first > 0 && owner_of(frames[first - 1].file) != CodeOwner::user) --first;
-  return frames.subspan(first);
 }
 
 }  // namespace stepscope

@@ -44,11 +44,9 @@ std::vector<StackFrame> frames_of(const Names& names, NameId stack);
 /// Whose code a file holds, by its path alone. Later values are nearer to the user.
 enum class CodeOwner : std::uint8_t {
   runtime,  ///< The standard library, built-ins, PyTorch, and generated code.
-  package,  ///< Any other installed package, or what may be one: a relative path with a folder.
+  package,  ///< Any other installed package.
   user,
 };
 CodeOwner owner_of(std::string_view file);
-/// The frames that the user's innermost line has called. All of them if there is no such line.
-std::span<const StackFrame> library_frames(std::span<const StackFrame> frames);
 
 }  // namespace stepscope

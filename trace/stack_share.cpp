@@ -63,7 +63,7 @@ void normalize(StackShares& shares) {
   shares.resize(kept);
 }
 
-void merge(StackShares& sum, std::span<const StackShare> more) {
+void merge(StackShares& sum, const StackShares& more) {
   // A step has few stacks, and a sum of steps has many.
   for (const StackShare& share : more) {
     const auto at = std::ranges::lower_bound(sum, triple_of(share), {}, triple_of);

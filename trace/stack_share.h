@@ -1,7 +1,6 @@
 // Samples of the host, summed by stack. Like all else in a Step, these add up.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "trace/host_sample.h"
@@ -53,7 +52,7 @@ inline StackShare share_of(const HostSample& sample, Occasion occasion) {
 
 /// Restores the order, adding up the entries that share a triple.
 void normalize(StackShares& shares);
-void merge(StackShares& sum, std::span<const StackShare> more);
+void merge(StackShares& sum, const StackShares& more);
 
 /// Keeps about `most` stacks of each occasion. The lesser ones first lose the frames inside their library
 /// call, which leaves their sites as they were. Those that are still too many become Names::kOverflow.

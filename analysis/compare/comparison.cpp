@@ -5,6 +5,7 @@
 
 #include "analysis/compare/kernel_identity.h"
 #include "analysis/compare/noise.h"
+#include "analysis/compare/places.h"
 #include "analysis/compare/wording.h"
 #include "analysis/rules/finding_id.h"
 #include "trace/sort.h"
@@ -180,6 +181,29 @@ void compare_kernels(Comparison& runs) {
   for (std::size_t i = 0; i < names.size(); ++i) runs.kernels[i].short_name = std::move(short_names[i]);
 }
 
+void compare_places(Comparison& runs) {
+  if (runs.parts.empty()) return;
+  for (const auto& [before, after] : pair_places(runs.before, runs.after)) {
+    // Recorders slow the host by different amounts.
+    if (after.kind == PlaceKind::site && !same_recorder(runs)) continue;
+    const Duration floor = std::max(scaled(before.time.mean, kKernelFloor), of_step(runs, kStepFloor));
+    if (PlaceChange change{change_of(runs, before.time, after.time, floor), after}; change.measurable())
+      runs.places.push_back(std::move(change));
+  }
+  sort_by(
+      runs.places, [](const auto& place) { return abs(place.delta()); }, std::greater{});
+}
+
+/// Names the line that accounts for most of the step's change, if one does.
+std::string line_to_blame(const Comparison& runs) {
+  for (const PlaceChange& change : runs.places)
+    if (change.place.kind == PlaceKind::site && change.outcome == runs.outcome &&
+        over_half(abs(change.delta()), abs(runs.step.delta())))
+      return sformat(" The wait at {} {} by {}.", place_name(change.place),
+                     runs.outcome == Outcome::slower ? "grew" : "shrank", duration_text(abs(change.delta())));
+  return "";
+}
+
 }  // namespace
 
 Comparison compare_runs(RunProfile before, RunProfile after) {
@@ -199,7 +223,8 @@ Comparison compare_runs(RunProfile before, RunProfile after) {
   }
   if (runs.outcome == Outcome::faster || runs.outcome == Outcome::slower) runs.cause = main_cause(runs);
   compare_kernels(runs);
-  runs.summary = summary_of(runs);
+  compare_places(runs);
+  runs.summary = summary_of(runs) + line_to_blame(runs);
   runs.warnings = warnings_of(runs);
   return runs;
 }

@@ -49,6 +49,11 @@ struct KernelChange : Change {
   double launches_before = 0, launches_after = 0;
 };
 
+/// The time of a line, an operator or a module in each step.
+struct PlaceChange : Change {
+  PlaceProfile place;  ///< As the run after has it.
+};
+
 struct Comparison {
   RunProfile before, after;
   Outcome outcome = Outcome::unknown;
@@ -60,6 +65,7 @@ struct Comparison {
   std::vector<PartChange> parts;
   std::string cause;  ///< The part that explains most of a change, or "straggler". May be empty.
   std::vector<KernelChange> kernels;  ///< Measurable changes only, largest first.
+  std::vector<PlaceChange> places;    ///< The same.
   std::vector<FindingProfile> resolved, introduced;
   std::vector<Warning> warnings;
 };

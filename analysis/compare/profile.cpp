@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "analysis/compare/noise.h"
+#include "analysis/compare/places.h"
 #include "analysis/model/weighting.h"
 #include "analysis/rules/finding_id.h"
 #include "analysis/rules/warnings/warnings.h"
@@ -88,6 +89,8 @@ class RankMean {
     mean_.samples = std::min(mean_.samples, rank.samples);
     mean_.measured &= rank.measured;
     mean_.graphs = std::max(mean_.graphs, rank.graphs);
+    mean_.sampled |= rank.sampled;
+    add_places(mean_.places, rank.places, ranks_);
     mean_.unlisted_work += rank.unlisted_work / ranks_;
     add_share(mean_.step, rank.step, ranks_);
     add_share(mean_.slow_excess, rank.slow_excess, ranks_);
@@ -180,6 +183,9 @@ RunProfile profile_of_rank(const RankResult& rank) {
   if (weighted) count_untraced_steps(profile, rank);
   leave_drift_out_of_errors(profile, rank);
   if (profile.kernels.empty() && profile.steps > 0) add_summed_kernels(profile, rank);
+  profile.places = places_of(rank, profile);
+  profile.sampled = std::ranges::any_of(
+      rank.steady.stacks, [](const StackShare& share) { return share.stack > Names::kOverflow; });
   return profile;
 }
 

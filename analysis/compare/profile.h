@@ -33,6 +33,20 @@ struct KernelProfile {
   Estimate work;
 };
 
+enum class PlaceKind : std::uint8_t { site, operation, module };
+constexpr auto names_of(PlaceKind) {
+  return std::to_array<std::string_view>({"sites", "operators", "modules"});
+}
+
+/// A line of the host's with the idle time that it causes, or an operator or a module with its work.
+struct PlaceProfile {
+  PlaceKind kind = PlaceKind::site;
+  std::string name;  ///< For a line, its function.
+  std::string file;
+  int line = 0;
+  Estimate time;
+};
+
 struct FindingProfile {
   std::string id;  ///< The name of a FindingId, unless a baseline of another version gave it.
   std::optional<Duration> recoverable;
@@ -72,6 +86,8 @@ struct RunProfile {
   PerEnum<IdleCause, Estimate> idle;     ///< The means add up to the budget's idle part.
   std::vector<KernelProfile> kernels;    ///< Most work first.
   Duration unlisted_work{};  ///< Of the small kernels that a summary or a baseline no longer names.
+  std::vector<PlaceProfile> places;
+  bool sampled = false;  ///< Whether the host's stacks were, so that a line which is not listed took no time.
   std::vector<FindingProfile> findings;
   bool counters = false;  ///< Whether hardware counters were sampled, which some findings need.
   GraphDetail graphs = GraphDetail::unknown;

@@ -48,10 +48,13 @@ std::string standing_text(const std::vector<Site>& groups, bool several_ranks) {
     if (group.reason == HostReason::native && !group.path.empty()) group.reason = HostReason::unknown;
     const bool many = group.ranks.size() > 1;
     const std::string_view verb = group.path.empty() ? (many ? "are" : "is") : (many ? "stand" : "stands");
-    text += sformat("{}{} {} {}.", text.empty() ? "" : " ", several_ranks ? capitalized(ranks_text(group.ranks)) : "The job",
-                    verb, activity_text(group));
+    const std::string who = sformat("{}{}", group.process == HostProcess::worker ? "a worker of " : "",
+                                    several_ranks ? ranks_text(group.ranks) : "the job");
+    text += sformat("{}{} {} {}.", text.empty() ? "" : " ", capitalized(who), verb, activity_text(group));
   }
-  if (groups.size() > kMostGroups) text += sformat(" Others stand at {}.", count_text(std::ssize(groups) - std::int64_t{kMostGroups}, "more line"));
+  if (groups.size() > kMostGroups)
+    text += sformat(" Others stand at {}.",
+                    count_text(std::ssize(groups) - std::int64_t{kMostGroups}, "more line"));
   return text;
 }
 
@@ -62,10 +65,12 @@ std::string remedy_at(const std::vector<Site>& groups, const std::vector<int>& c
   const bool waited_for = std::ranges::find_first_of(first.ranks, culprits) != first.ranks.end();
   const bool apart = culprits.empty() && groups.size() > 1 && first.ranks.size() < groups.back().ranks.size();
   if (waited_for || apart)
-    return sformat("Find out what holds {} at {}: the others have gone on without it.", ranks_text(first.ranks), place_text(first));
+    return sformat("Find out what holds {} at {}: the others have gone on without it.",
+                   ranks_text(first.ranks), place_text(first));
   if (several_ranks) return "";
-  return sformat("Find out what {} waits for{}.", place_text(first),
-                 first.reason == HostReason::native ? ". If that is the GPU, look for Xid errors in dmesg" : "");
+  return sformat(
+      "Find out what {} waits for{}.", place_text(first),
+      first.reason == HostReason::native ? ". If that is the GPU, look for Xid errors in dmesg" : "");
 }
 
 }  // namespace
@@ -85,7 +90,8 @@ std::optional<Finding> rules::hang(const JobFacts& facts) {
 
   const std::vector<Hang>& hangs = facts.peers.hangs;
   const bool communicates = !agent.communicators.empty() || workload_of(*stalled).communicates;
-  const std::vector<int> ended = communicates ? ended_ranks(facts.job) : std::vector<int>{}, culprits = culprits_of(hangs);
+  const std::vector<int> ended = communicates ? ended_ranks(facts.job) : std::vector<int>{},
+                         culprits = culprits_of(hangs);
   finding.sites = stalled_sites(facts.job, culprits);
   if (!finding.sites.empty()) lead_with(standing_text(finding.sites, ranks.size() > 1));
   if (!ended.empty()) {
@@ -121,7 +127,8 @@ std::optional<Finding> rules::hang(const JobFacts& facts) {
         "See where {} stands (py-spy dump), or why it exited: it has taken another path than its peers.",
         rank_and_host(first_of(culprits)));
   }
-  if (std::string remedy = remedy_at(finding.sites, culprits, communicates || ranks.size() > 1); ended.empty() && !remedy.empty())
+  if (std::string remedy = remedy_at(finding.sites, culprits, communicates || ranks.size() > 1);
+      ended.empty() && !remedy.empty())
     finding.remedy = std::move(remedy);
   return finding;
 }

@@ -20,9 +20,11 @@ std::optional<Finding> rules::host_stall(const RankFacts& facts) {
   return cause_finding(
       facts, StepClass::host, "waits for the host",
       sformat("The host makes no CUDA call for {} at a time{}, {}{}.", duration_text(stall),
-              inside_range(facts, Topic::stall_range, total), how_many, sampled ? "" : ", and no batch follows"),
+              inside_range(facts, Topic::stall_range, total), how_many,
+              sampled ? "" : ", and no batch follows"),
       sampled ? "Move that work to another thread, or do it less often."
-              : "Find what it does then (logging, metrics, checkpoints and garbage collection are usual), and move "
+              : "Find what it does then (logging, metrics, checkpoints and garbage collection are usual), "
+                "and move "
                 "it to another thread or do it less often. stepscope run names the Python line.");
 }
 

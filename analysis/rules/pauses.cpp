@@ -36,7 +36,8 @@ std::string when_it_pauses(const std::vector<const Step*>& pauses, std::int64_t 
   const Step &first = *pauses.front(), &last = *pauses.back();
   if (count == 1)
     return sformat("At {}, the job pauses once for {}", moment_text(first), duration_text(each));
-  const std::string times = sformat("{} times from step {} on", number_text(count), number_text(first.number()));
+  const std::string times =
+      sformat("{} times from step {} on", number_text(count), number_text(first.number()));
   // Thinning sums old pauses, and only those that are still apart show the period.
   std::vector<const Step*> apart;
   std::ranges::copy_if(pauses, std::back_inserter(apart), [](const Step* step) { return step->count == 1; });
@@ -116,17 +117,18 @@ std::optional<Finding> rules::pauses(const RankFacts& facts) {
                                   : sformat("; its steps lose time to {} too", cause_phrase(otherwise));
   const Step& example = **std::ranges::max_element(
       pauses, {}, [](const Step* step) { return std::pair(step->measured, step->mean_length()); });
-  Finding finding{
-      .recoverable = lost / std::max<std::int64_t>(ledger.step_count, 1),
-      .speedup_ceiling = speedup_ceiling(ledger.in_loop(), lost),
-      .headline = sformat("the job pauses for {}{}.", share, between),
-      .evidence = sformat("{}: {}.", when_it_pauses(pauses, count, excess / count), share),
-      .step_class = cause.step_class == StepClass::gpu ? StepClass::unknown : cause.step_class,
-      .example = Interval{example.start, example.end},
-      .in_every_step = false,
-      .onset = {{pauses.front()->index, pauses.front()->start}}};
+  Finding finding{.recoverable = lost / std::max<std::int64_t>(ledger.step_count, 1),
+                  .speedup_ceiling = speedup_ceiling(ledger.in_loop(), lost),
+                  .headline = sformat("the job pauses for {}{}.", share, between),
+                  .evidence = sformat("{}: {}.", when_it_pauses(pauses, count, excess / count), share),
+                  .step_class = cause.step_class == StepClass::gpu ? StepClass::unknown : cause.step_class,
+                  .example = Interval{example.start, example.end},
+                  .in_every_step = false,
+                  .onset = {{pauses.front()->index, pauses.front()->start}}};
   explain_steps(finding, rank, facts.sum, paused, pauses, {cause.evidence, cause.remedy});
-  const auto in_loader = [](const Site& site) { return site.phase == HostPhase::loader && over_half(site.share, 1.0); };
+  const auto in_loader = [](const Site& site) {
+    return site.phase == HostPhase::loader && over_half(site.share, 1.0);
+  };
   if (cause.step_class == StepClass::host && std::ranges::any_of(finding.sites, in_loader))
     finding.step_class = StepClass::input;
   return finding;

@@ -12,13 +12,15 @@ constexpr PerEnum<HostReason, std::string_view> kOwnRemedies{{
     "Make that line cheaper, run it less often, or move it to another process.",
     "Move that work to another thread or to the GPU, or do it less often.",
     "Move that thread's work to another process, or into native code that releases the GIL.",
-    "Collect less often: take gc.collect() out of the loop if it is there, and call gc.freeze() once the job is "
+    "Collect less often: take gc.collect() out of the loop if it is there, and call gc.freeze() once the job "
+    "is "
     "set up.",
     "Do the file access on another thread, or less often, or on a faster local disk.",
     "Make the request on another thread, or less often, so that the loop does not wait for the answer.",
     "Let the loop go on without waiting: collect the result a step later, or speed up whatever it waits for.",
     "Remove the sleep from the loop, or move it to another thread.",
-    "Give the job cores of its own: other work competes for them. Check its CPU affinity and OMP_NUM_THREADS.",
+    "Give the job cores of its own: other work competes for them. Check its CPU affinity and "
+    "OMP_NUM_THREADS.",
     "Raise the job's CPU limit, or run fewer threads and workers under it.",
     "",
 }};
@@ -41,16 +43,19 @@ std::string_view worker_remedy(const HostEvidence& evidence) {
   if (evidence.reason == throttled)
     return "More workers will not help under this CPU limit. Raise the limit, or make that line cheaper.";
   if (evidence.reason == descheduled)
-    return "The workers are short of cores, so more workers will not help. Ask for more cores, make that line "
+    return "The workers are short of cores, so more workers will not help. Ask for more cores, make that "
+           "line "
            "cheaper, or move its work to the GPU.";
   if (over_half(evidence.workers->idle, 1.0))
-    return "The workers are mostly idle, so hand them their work earlier (prefetch), or make that line cheaper.";
+    return "The workers are mostly idle, so hand them their work earlier (prefetch), or make that line "
+           "cheaper.";
   switch (evidence.reason) {
     case disk: return "Add workers so that more reads overlap, or keep the data on a faster local disk.";
     case network: return "Add workers so that more requests overlap, or cache the data locally.";
     case sleep: return "The workers wait and do not compute, so add more of them, or shorten that wait.";
-    default: return "The workers are busy. Add more if CPU cores are free, make that line cheaper, or move its "
-                    "work to the GPU.";
+    default:
+      return "The workers are busy. Add more if CPU cores are free, make that line cheaper, or move its "
+             "work to the GPU.";
   }
 }
 
@@ -75,12 +80,14 @@ std::string samples_text(const Site& site) { return count_text(site.samples, "sa
 
 std::string workers_sentence(const WorkerState& workers, const Site& site) {
   const std::string place = place_text(workers.waiter);
-  std::string text =
-      sformat("It waits{} for {} {} of {} time {} ({}).", place.empty() ? "" : " at " + place,
-              workers.count == 1 ? "its worker, which spends" : sformat("its {} workers, which spend", workers.count),
-              percent_text(site.share), workers.count == 1 ? "its" : "their", activity_text(site), samples_text(site));
+  std::string text = sformat(
+      "It waits{} for {} {} of {} time {} ({}).", place.empty() ? "" : " at " + place,
+      workers.count == 1 ? "its worker, which spends" : sformat("its {} workers, which spend", workers.count),
+      percent_text(site.share), workers.count == 1 ? "its" : "their", activity_text(site),
+      samples_text(site));
   if (workers.starved >= kWorthMentioning)
-    text += sformat(" In all, {} of a worker's time goes to waiting for a core.", percent_text(workers.starved));
+    text +=
+        sformat(" In all, {} of a worker's time goes to waiting for a core.", percent_text(workers.starved));
   return text;
 }
 
@@ -99,9 +106,10 @@ std::string site_sentence(const HostEvidence& evidence) {
   if (evidence.workers) return workers_sentence(*evidence.workers, site);
   if (site.reason == HostReason::gil)
     return sformat("For {} of that time it waits for the GIL, which another thread holds{} ({}).",
-                   percent_text(site.share), site.path.empty() ? "" : " at " + site_text(site), samples_text(site));
-  std::string text =
-      sformat("It spends {} of that time {} ({}).", percent_text(site.share), activity_text(site), samples_text(site));
+                   percent_text(site.share), site.path.empty() ? "" : " at " + site_text(site),
+                   samples_text(site));
+  std::string text = sformat("It spends {} of that time {} ({}).", percent_text(site.share),
+                             activity_text(site), samples_text(site));
   if (evidence.reason != site.reason && evidence.reason != HostReason::unknown)
     text += sformat(" Over all its lines, it is mostly {}.", reason_text(evidence.reason));
   return text;
@@ -120,7 +128,8 @@ void add_sites(Finding& finding, const RankResult& rank, HostEvidence evidence, 
   finding.evidence += evidence.sites.empty()
                           ? sformat(" It is mostly {}, at no one line.", reason_text(evidence.reason))
                           : " " + site_sentence(evidence);
-  if (std::string remedy = site_remedy(rank, evidence, feeds_batch); !remedy.empty()) finding.remedy = std::move(remedy);
+  if (std::string remedy = site_remedy(rank, evidence, feeds_batch); !remedy.empty())
+    finding.remedy = std::move(remedy);
   finding.sites = std::move(evidence.sites);
 }
 

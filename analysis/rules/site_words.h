@@ -19,8 +19,8 @@ std::string site_remedy(const RankResult& rank, const HostEvidence& evidence, bo
 /// Gives a finding the sites, adds their sentence to its evidence, and replaces a remedy that was a guess.
 void add_sites(Finding& finding, const RankResult& rank, HostEvidence evidence, bool feeds_batch = false);
 
-/// Ends the evidence of a finding about slow steps with their cause, and sets its remedy and its sites. `slow`
-/// is a sum of some of `listed`. The samples decide where they can, and otherwise `guess` stands.
+/// Ends the evidence of a finding about slow steps with their cause, and sets its remedy and its sites.
+/// `slow` is a sum of some of `listed`. The samples decide where they can, and otherwise `guess` stands.
 void explain_steps(Finding& finding, const RankResult& rank, const Step& usual, const Step& slow,
                    const std::vector<const Step*>& listed, const Explanation& guess);
 

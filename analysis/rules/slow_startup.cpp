@@ -19,12 +19,14 @@ std::optional<Finding> rules::slow_startup(const RankFacts& facts) {
       scaled(std::min(time_of(stacks), startup), site.share) < kLongAtOneLine)
     return std::nullopt;
   return Finding{
-      .evidence = sformat("The job takes {} to reach its steady steps, which is {}. {}", duration_text(startup),
-                          share_of_run_text(rank.ledger, startup), site_sentence(evidence)),
-      .remedy = site.phase == HostPhase::compile
-                    ? "If the job is often this short or often restarts, keep the compiler's cache between runs."
-                    : "If the job is often this short or often restarts, cache that work between runs, or do it "
-                      "before the job takes a GPU.",
+      .evidence =
+          sformat("The job takes {} to reach its steady steps, which is {}. {}", duration_text(startup),
+                  share_of_run_text(rank.ledger, startup), site_sentence(evidence)),
+      .remedy =
+          site.phase == HostPhase::compile
+              ? "If the job is often this short or often restarts, keep the compiler's cache between runs."
+              : "If the job is often this short or often restarts, cache that work between runs, or do it "
+                "before the job takes a GPU.",
       .in_every_step = false,
       .sites = std::move(evidence.sites)};
 }

@@ -99,9 +99,11 @@ void explain_steps(Finding& finding, const RankResult& rank, const Step& usual, 
                    const std::vector<const Step*>& listed, const Explanation& guess) {
   const StepClass grown = slow.measured ? largest(growth(usual, slow)) : StepClass::host;
   const bool silent = slow.measured ? grown == StepClass::input || grown == StepClass::host
-                                    : over_half(slow.time(Tally::host_silent_ns), slow.length - usual.mean_length() * slow.count);
-  const bool hosts_doing = grown == StepClass::input || grown == StepClass::host || grown == StepClass::launch ||
-                           grown == StepClass::sync || grown == StepClass::allocator;
+                                    : over_half(slow.time(Tally::host_silent_ns),
+                                                slow.length - usual.mean_length() * slow.count);
+  const bool hosts_doing = grown == StepClass::input || grown == StepClass::host ||
+                           grown == StepClass::launch || grown == StepClass::sync ||
+                           grown == StepClass::allocator;
   HostEvidence evidence = hosts_doing ? evidence_of_slow_steps(rank, listed) : HostEvidence{};
   finding.remedy = guess.second;
   if (!silent || evidence.sites.empty()) {
@@ -122,9 +124,9 @@ Finding describe_slow_steps(const RankFacts& facts) {
   const Step& slowest = *std::ranges::max(
       steps.listed, {}, [](const Step* step) { return std::pair(step->measured, step->mean_length()); });
   Finding finding{.evidence = sformat("{} {} against the usual {}.", which_steps(steps),
-                              duration_text(slow.mean_length()), duration_text(usual.mean_length())),
-          .example = Interval{slowest.start, slowest.end},
-          .in_every_step = false};
+                                      duration_text(slow.mean_length()), duration_text(usual.mean_length())),
+                  .example = Interval{slowest.start, slowest.end},
+                  .in_every_step = false};
   explain_steps(finding, facts.rank, usual, slow, steps.listed, explain_slowness(facts.rank, steps));
   return finding;
 }

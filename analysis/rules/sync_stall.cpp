@@ -33,8 +33,11 @@ std::string sync_remedy(const RankFacts& facts, std::string_view call, bool line
            "step late.";
   if (sum.tallies[Tally::to_host_bytes] > 0)
     return habits.pytorch()
-               ? sformat("Keep values on the GPU: replace .item(), .cpu(), printing and `if tensor` with one read "
-                 "every few steps.{}", line_is_known ? "" : " torch.cuda.set_sync_debug_mode(1) shows each line.")
+               ? sformat(
+                     "Keep values on the GPU: replace .item(), .cpu(), printing and `if tensor` with one "
+                     "read "
+                     "every few steps.{}",
+                     line_is_known ? "" : " torch.cuda.set_sync_debug_mode(1) shows each line.")
                : "Keep values on the GPU: read them back together, every few steps, or a step late.";
   return "Let the host run ahead: wait only where a result is needed, and order streams with events.";
 }
@@ -80,9 +83,10 @@ std::optional<Finding> rules::sync_stall(const RankFacts& facts) {
   const std::vector<Site> sites = evidence_at(facts.rank, Occasion::sync).sites;
   const bool named = !sites.empty() && !sites[0].path.empty();
   if (named)
-    evidence += sformat(" The call at {} causes {} of that ({}).", site_text(sites[0]), percent_text(sites[0].share),
-                        count_text(sites[0].samples, "sample"));
-  return cause_finding(facts, StepClass::sync, "is idle after blocking calls", evidence, sync_remedy(facts, call, named));
+    evidence += sformat(" The call at {} causes {} of that ({}).", site_text(sites[0]),
+                        percent_text(sites[0].share), count_text(sites[0].samples, "sample"));
+  return cause_finding(facts, StepClass::sync, "is idle after blocking calls", evidence,
+                       sync_remedy(facts, call, named));
 }
 
 }  // namespace stepscope::analysis

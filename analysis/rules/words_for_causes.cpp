@@ -24,9 +24,12 @@ struct HostCause {
   IdleCause cause;
   Occasion occasion;
 };
-constexpr auto kHostCauses = std::to_array<HostCause>({{StepClass::input, IdleCause::input, Occasion::input},
-  {StepClass::host, IdleCause::host, Occasion::host}, {StepClass::launch, IdleCause::launch, Occasion::launch},
-  {StepClass::sync, IdleCause::sync, Occasion::sync}, {StepClass::allocator, IdleCause::allocator, Occasion::allocator}});
+constexpr auto kHostCauses =
+    std::to_array<HostCause>({{StepClass::input, IdleCause::input, Occasion::input},
+                              {StepClass::host, IdleCause::host, Occasion::host},
+                              {StepClass::launch, IdleCause::launch, Occasion::launch},
+                              {StepClass::sync, IdleCause::sync, Occasion::sync},
+                              {StepClass::allocator, IdleCause::allocator, Occasion::allocator}});
 
 /// Says where the host was during the idle time of a cause, by its samples or else by its ranges.
 void name_the_line(const RankFacts& facts, Finding& finding) {

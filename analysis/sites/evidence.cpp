@@ -1,6 +1,6 @@
 #include "analysis/sites/evidence.h"
 
-#include "trace/stack.h"
+#include "analysis/sites/phases.h"
 #include "trace/sort.h"
 #include "trace/text.h"
 
@@ -49,7 +49,8 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
       idle += share.time;
     else
       working.push_back(share);
-    if (share.reason == HostReason::descheduled || share.reason == HostReason::throttled) starved += share.time;
+    if (share.reason == HostReason::descheduled || share.reason == HostReason::throttled)
+      starved += share.time;
   }
   std::vector<Site> sites = worth_showing(all_sites(rank, working), fewest);
   if (sites.empty()) return;
@@ -67,8 +68,10 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
                             std::span<const StackShare> workers, std::int64_t fewest) {
   HostEvidence evidence{.sites = worth_showing(all_sites(rank, own), fewest)};
   std::vector<Site>& sites = evidence.sites;
-  // Two threads that want the GIL take turns, so its holder can have the smaller share and still be the cause.
-  sort_by(sites, [](const Site& site) { return site.reason != HostReason::gil || site.share < kLeadingShare; });
+  // Two threads that want the GIL take turns, so its holder can have the smaller share and still be the
+  // cause.
+  sort_by(sites,
+          [](const Site& site) { return site.reason != HostReason::gil || site.share < kLeadingShare; });
 
   ReasonTimes times;
   std::int64_t samples = 0;
@@ -77,14 +80,17 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
     samples += share.samples;
   }
   const bool leads = !sites.empty() && sites.front().share >= kLeadingShare;
-  evidence.reason = leads ? sites.front().reason : samples >= fewest ? chief_reason(times) : HostReason::unknown;
+  evidence.reason = leads               ? sites.front().reason
+                    : samples >= fewest ? chief_reason(times)
+                                        : HostReason::unknown;
   look_at_workers(rank, own, workers, fewest, evidence);
   return evidence;
 }
 
 HostEvidence evidence_at(const RankResult& rank, Occasion occasion) {
   const bool silent = occasion == Occasion::input || occasion == Occasion::host;
-  return weigh_evidence(rank, stacks_at(rank.steady.stacks, occasion), silent ? worker_stacks(rank) : StackShares{});
+  return weigh_evidence(rank, stacks_at(rank.steady.stacks, occasion),
+                        silent ? worker_stacks(rank) : StackShares{});
 }
 
 HostEvidence evidence_of_slow_steps(const RankResult& rank, const std::vector<const Step*>& slow) {

@@ -20,6 +20,11 @@ std::map<std::pair<std::string, int>, Duration> idle_by_line(const RankResult& r
   return times;
 }
 
+HostEvidence at_rest(const RankResult& rank, std::span<const StackShare> workers) {
+  constexpr std::int64_t kFewestAtRest = 2;  // A thread that stands still shows the same line each time.
+  return weigh_evidence(rank, stacks_at(rank.stacks, Occasion::stall), workers, kFewestAtRest);
+}
+
 }  // namespace
 
 HostEvidence evidence_of_straggler(const JobResult& job, const Straggler& straggler) {
@@ -40,7 +45,8 @@ HostEvidence evidence_of_straggler(const JobResult& job, const Straggler& stragg
     std::vector<Duration> theirs;
     for (auto& peer : peers) theirs.push_back(peer[line]);
     const auto ours = own.find(line);
-    if (ours != own.end()) share.time = scaled(share.time, std::max(1 - ratio(median(theirs), ours->second), 0.0));
+    if (ours != own.end())
+      share.time = scaled(share.time, std::max(1 - ratio(median(theirs), ours->second), 0.0));
   }
   // Otherwise the lateness is mostly the GPU's, and the host's lines would point away from it.
   if (under_half(per_step(rank, time_of(excess)), straggler.late)) return {};
@@ -50,12 +56,10 @@ HostEvidence evidence_of_straggler(const JobResult& job, const Straggler& stragg
 }
 
 std::vector<Site> stalled_sites(const JobResult& job, const std::vector<int>& culprits) {
-  constexpr std::int64_t kFewestAtRest = 2;  // A thread that stands still shows the same line each time.
   std::vector<Site> groups;
   for (const RankResult& rank : job.ranks) {
     if (!has_stalled(rank)) continue;
-    const std::vector<Site> sites =
-        weigh_evidence(rank, stacks_at(rank.stacks, Occasion::stall), {}, kFewestAtRest).sites;
+    const std::vector<Site> sites = at_rest(rank, {}).sites;
     if (sites.empty()) continue;
     const Site& site = sites.front();
     auto group = std::ranges::find(groups, line_of(site), line_of);
@@ -68,8 +72,13 @@ std::vector<Site> stalled_sites(const JobResult& job, const std::vector<int>& cu
     group->ranks.push_back(rank.rank);
   }
   sort_by(groups, [&](const Site& group) {
-    return std::pair(std::ranges::find_first_of(group.ranks, culprits) == group.ranks.end(), group.ranks.size());
+    return std::pair(std::ranges::find_first_of(group.ranks, culprits) == group.ranks.end(),
+                     group.ranks.size());
   });
+  if (groups.empty()) return groups;
+  const RankResult& first = *std::ranges::find(job.ranks, groups[0].ranks[0], &RankResult::rank);
+  if (const HostEvidence waits = at_rest(first, stacks_at(first.stacks, Occasion::worker)); waits.workers)
+    groups.insert(groups.begin(), waits.sites.front())->ranks = {first.rank};
   return groups;
 }
 

@@ -134,6 +134,12 @@ class Overruling {
 
 }  // namespace
 
+std::span<const StackFrame> library_frames(std::span<const StackFrame> frames) {
+  std::size_t first = frames.size();
+  while (first > 0 && owner_of(frames[first - 1].file) != CodeOwner::user) --first;
+  return frames.subspan(first);
+}
+
 HostPhase phase_of(std::span<const StackFrame> frames) {
   // A job can run wholly inside an import, or under a logger's wrapper. So only the calls that the user's
   // innermost line makes are looked at.

@@ -7,6 +7,9 @@
 
 namespace stepscope::analysis {
 
+/// The frames that the user's innermost line has called. All of them if there is no such line.
+std::span<const StackFrame> library_frames(std::span<const StackFrame> frames);
+
 /// `frames` go outermost first.
 HostPhase phase_of(std::span<const StackFrame> frames);
 

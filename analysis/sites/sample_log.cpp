@@ -30,7 +30,9 @@ StackShares SampleLog::sum(Interval when, Occasion occasion) const {
   for (const std::vector<HostSample>& samples : samples_.values)
     for (auto sample = std::ranges::lower_bound(samples, when.start, {}, &HostSample::start);
          sample != samples.end() && sample->start < when.end; ++sample)
-      shares.push_back(share_of(*sample, occasion));
+      // Start-up and a stall are stored together, and only the stall has a use for the workers.
+      if (occasion != Occasion::startup || sample->process == HostProcess::main)
+        shares.push_back(share_of(*sample, occasion));
   normalize(shares);
   return shares;
 }

@@ -20,10 +20,12 @@ struct SiteSum {
 };
 
 /// The time of each frame, with that of the frames which it calls.
-std::unordered_map<NameId, Duration> time_under_frames(const Names& names, std::span<const StackShare> stacks) {
+std::unordered_map<NameId, Duration> time_under_frames(const Names& names,
+                                                       std::span<const StackShare> stacks) {
   std::unordered_map<NameId, Duration> times;
   for (const StackShare& share : stacks)
-    for (NameId at = share.stack; const auto node = node_of(names, at); at = node->caller) times[at] += share.time;
+    for (NameId at = share.stack; const auto node = node_of(names, at); at = node->caller)
+      times[at] += share.time;
   return times;
 }
 
@@ -38,7 +40,8 @@ std::size_t shared_frames(const Names& names, NameId stack, const std::unordered
 }
 
 Site finished(SiteSum& sum, Duration total) {
-  const auto& [call, time] = *std::ranges::max_element(sum.calls, {}, [](auto& entry) { return entry.second; });
+  const auto& [call, time] =
+      *std::ranges::max_element(sum.calls, {}, [](auto& entry) { return entry.second; });
   sum.site.phase = call.first;
   sum.site.call = over_half(time, sum.reasons.total()) ? call.second : "";
   sum.site.reason = chief_reason(sum.reasons);
@@ -80,11 +83,12 @@ HostReason chief_reason(const ReasonTimes& times) {
   const Duration starved = times[descheduled] + times[throttled];
   const Duration runnable = times[python] + times[native] + times[gc] + starved;
   HostReason running = std::ranges::max({python, native, gc}, {}, [&](HostReason one) { return times[one]; });
-  if (ratio(starved, runnable) >= kShortOfCores) running = times[throttled] > times[descheduled] ? throttled : descheduled;
+  if (ratio(starved, runnable) >= kShortOfCores)
+    running = times[throttled] > times[descheduled] ? throttled : descheduled;
   if (ratio(times[disk], times[disk] + times[native] + times[python]) >= kOnDisk) running = disk;
   const Duration most_running = runnable + times[disk];
-  const HostReason blocked =
-      std::ranges::max({unknown, gil, network, lock, sleep, gpu}, {}, [&](HostReason one) { return times[one]; });
+  const HostReason blocked = std::ranges::max({unknown, gil, network, lock, sleep, gpu}, {},
+                                              [&](HostReason one) { return times[one]; });
   return most_running > times[blocked] ? running : blocked;
 }
 
@@ -106,10 +110,10 @@ std::vector<Site> all_sites(const RankResult& rank, std::span<const StackShare> 
   // A line that holds the GIL is another thread's, even where this thread runs it too.
   std::map<std::tuple<std::string, int, bool>, SiteSum> sums;
   for (const StackShare& share : stacks) {
-    const Site site =
-        site_of(frames_of(names, share.stack), rank.user_code, shared_frames(names, share.stack, under, total));
-    SiteSum& sum =
-        sums.try_emplace({site.path, site.line, share.reason == HostReason::gil}, SiteSum{site}).first->second;
+    const Site site = site_of(frames_of(names, share.stack), rank.user_code,
+                              shared_frames(names, share.stack, under, total));
+    SiteSum& sum = sums.try_emplace({site.path, site.line, share.reason == HostReason::gil}, SiteSum{site})
+                       .first->second;
     sum.site.process = share.occasion == Occasion::worker ? HostProcess::worker : HostProcess::main;
     sum.site.samples += share.samples;
     sum.reasons[share.reason] += share.time;
@@ -144,7 +148,8 @@ std::vector<Site> range_sites(const RankResult& rank, const Step& sum, IdleCause
   normalize(shares);
   std::vector<Site> sites;
   for (const Share& range : ranked(shares, topic, *rank.names))
-    if (const double share = ratio(range.time, sum.idle[cause]); share >= kVisibleSite && range.name != Names::kOverflow)
+    if (const double share = ratio(range.time, sum.idle[cause]);
+        share >= kVisibleSite && range.name != Names::kOverflow)
       sites.push_back({.function = std::string((*rank.names)[range.name]), .share = std::min(share, 1.0)});
   return sites;
 }
@@ -162,8 +167,18 @@ StackShares idle_stacks(const Step& sum) {
       idle.push_back({.occasion = occasion, .time = time});
       continue;
     }
-    for (const StackShare& share : sampled) idle.emplace_back(share).time = scaled(time, ratio(share.time, total));
+    for (const StackShare& share : sampled)
+      idle.emplace_back(share).time = scaled(time, ratio(share.time, total));
   }
+  return idle;
+}
+
+StackShares all_idle_stacks(const RankResult& rank) {
+  Step paused{.count = 0};
+  for (const Step& step : rank.steps)
+    if (step.measured && is_pause(rank, step)) merge(paused, step);
+  StackShares idle = idle_stacks(rank.steady);
+  merge(idle, idle_stacks(paused));
   return idle;
 }
 
@@ -184,14 +199,16 @@ StackShares excess_stacks(const RankResult& rank, const std::vector<const Step*>
   normalize(excess);
   // By stack alone, since the reason at one line differs from sample to sample.
   std::unordered_map<NameId, std::pair<Duration, Duration>> seen_and_usual;
-  for (const StackShare& share : stacks_at(excess, Occasion::other)) seen_and_usual[share.stack].first += share.time;
+  for (const StackShare& share : stacks_at(excess, Occasion::other))
+    seen_and_usual[share.stack].first += share.time;
   for (std::size_t kind = 0; kind < usual.size(); ++kind)
     for (const StackShare& share : usual[kind])
       if (share.occasion < Occasion::sync)
         seen_and_usual[share.stack].second += scaled(share.time, slow_count[kind] / usual_count[kind]);
   for (StackShare& share : excess) {
     const auto [seen, expected] = seen_and_usual[share.stack];
-    if (share.occasion == Occasion::other) share.time = scaled(share.time, std::max(1 - ratio(expected, seen), 0.0));
+    if (share.occasion == Occasion::other)
+      share.time = scaled(share.time, std::max(1 - ratio(expected, seen), 0.0));
   }
   return excess;
 }
@@ -199,7 +216,8 @@ StackShares excess_stacks(const RankResult& rank, const std::vector<const Step*>
 StackShares worker_stacks(const RankResult& rank) {
   StackShares sum;
   for (const Step& step : rank.steps)
-    if (!step.warmup || is_steady(rank, step)) merge(sum, stacks_at(step.stacks, Occasion::worker));
+    if (!step.warmup || is_steady(rank, step)) merge(sum, step.stacks);
+  std::erase_if(sum, [](const StackShare& share) { return share.occasion != Occasion::worker; });
   return sum;
 }
 

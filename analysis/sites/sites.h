@@ -26,11 +26,14 @@ std::vector<Site> worth_showing(std::vector<Site> sites, std::int64_t fewest = k
 std::vector<Site> range_sites(const RankResult& rank, const Step& sum, IdleCause cause);
 
 /// The occasions on which the host keeps the GPU idle.
-inline constexpr std::array kIdleOccasions{Occasion::input, Occasion::host, Occasion::launch, Occasion::allocator,
-                                           Occasion::sync};
+inline constexpr std::array kIdleOccasions{Occasion::input, Occasion::host, Occasion::launch,
+                                           Occasion::allocator, Occasion::sync};
 /// The idle time of a sum of steps on those occasions, divided among the stacks in proportion to their
 /// samples. An occasion with too few samples has one entry, with no stack. Empty if nothing was sampled.
 StackShares idle_stacks(const Step& sum);
+
+/// The same for all of a rank's traced steps after warm-up, pauses included.
+StackShares all_idle_stacks(const RankResult& rank);
 
 /// What the host does in some slow steps, traced or not, beyond what it does in as many ordinary ones.
 StackShares excess_stacks(const RankResult& rank, const std::vector<const Step*>& slow);

@@ -25,25 +25,31 @@ bool is_trainer(const StackFrame& frame) {
 
 /// A relative path can be the user's own package, unless it is one that only computes for its caller.
 bool may_be_the_users(std::string_view file) {
-  constexpr std::string_view kLibraries = " PIL cv2 h5py numpy pandas scipy torchaudio torchvision tqdm wandb ";
+  constexpr std::string_view kLibraries =
+      " PIL cv2 h5py numpy pandas scipy torchaudio torchvision tqdm wandb ";
   return owner_of(file) == CodeOwner::package && !contains(file, "-packages/") &&
          !contains(kLibraries, sformat(" {} ", file.substr(0, file.find('/'))));
 }
 
-std::size_t past_user_line(std::span<const StackFrame> frames, std::span<const std::string> user_code, std::size_t shared) {
+std::size_t past_user_line(std::span<const StackFrame> frames, std::span<const std::string> user_code,
+                           std::size_t shared) {
   if (frames.empty()) return 0;
   const std::size_t named = past_innermost(frames, [&](std::string_view file) {
     return std::ranges::any_of(user_code, [&](const std::string& part) { return contains(file, part); });
   });
   if (named > 0) return named;
   // A job that is given with -c begins in "<string>", and so does a process that multiprocessing starts.
-  const bool typed = frames[0].file == "<string>" && (frames.size() == 1 || !contains(frames[1].file, "multiprocessing/"));
+  const bool typed =
+      frames[0].file == "<string>" && (frames.size() == 1 || !contains(frames[1].file, "multiprocessing/"));
   const std::size_t own = std::max(
-      past_innermost(frames, [&](auto file) { return owner_of(file) == CodeOwner::user || (typed && file == "<string>"); }),
+      past_innermost(
+          frames,
+          [&](auto file) { return owner_of(file) == CodeOwner::user || (typed && file == "<string>"); }),
       past_innermost(frames.first(std::min(shared, frames.size())), may_be_the_users));
   if (own > 0 && (own == frames.size() || !is_trainer(frames[own]))) return own;
   // The job is an installed package, or the user's script only starts one.
-  const std::size_t installed = past_innermost(frames, [](auto file) { return owner_of(file) != CodeOwner::runtime; });
+  const std::size_t installed =
+      past_innermost(frames, [](auto file) { return owner_of(file) != CodeOwner::runtime; });
   return installed > 0 ? installed : past_innermost(frames, [](auto file) { return !file.empty(); });
 }
 

@@ -19,7 +19,8 @@ struct ExportSource {
 /// The Trace Event Format, which Perfetto and chrome://tracing open, with all ranks on one clock.
 void write_perfetto(std::ostream& out, const ExportSource& source);
 
-/// One line for each stack of NVTX ranges and a kernel, with its GPU time in nanoseconds.
+/// One line for each stack of NVTX ranges and a kernel, with its GPU time in nanoseconds. If the host was
+/// sampled, its stacks follow under "GPU idle", with the idle time that they cause.
 void write_folded(std::ostream& out, const ExportSource& source);
 
 /// One row for each step of each rank.

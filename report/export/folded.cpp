@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "report/activity/idle_tree.h"
 #include "report/activity/work_tree.h"
 #include "report/export/export.h"
 #include "trace/text.h"
@@ -25,6 +26,15 @@ void write_stacks(std::ostream& out, const WorkNode& node, const std::string& pr
   }
 }
 
+void write_idle_stacks(std::ostream& out, const IdleNode& node, const std::string& stack) {
+  Duration own = node.time;
+  for (const auto& [name, child] : node.children) {
+    write_idle_stacks(out, child, stack + ';' + frame_text(name));
+    own -= child.time;
+  }
+  if (own > 0ns) out << stack << ' ' << own.count() << '\n';
+}
+
 }  // namespace
 
 void write_folded(std::ostream& out, const ExportSource& source) {
@@ -38,7 +48,9 @@ void write_folded(std::ostream& out, const ExportSource& source) {
     playback.play([&](const Activity& stretch, Time until) {
       launches.feed(stretch, until, [&](const GpuOp& op, auto match) { tree.add(op, match); });
     });
-    write_stacks(out, tree.root(), source.ranks.size() > 1 ? sformat("rank {};", rank.rank) : "");
+    const std::string prefix = source.ranks.size() > 1 ? sformat("rank {};", rank.rank) : "";
+    write_stacks(out, tree.root(), prefix);
+    write_idle_stacks(out, idle_tree(analysis::all_idle_stacks(rank), *rank.names), prefix + "GPU idle");
   }
 }
 

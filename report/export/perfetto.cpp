@@ -5,6 +5,7 @@
 #include "analysis/timeline/launch_join.h"
 #include "report/activity/labels.h"
 #include "report/export/export.h"
+#include "report/export/stack_slices.h"
 #include "report/export/trace_events.h"
 #include "report/step_parts.h"
 #include "trace/sort.h"
@@ -32,8 +33,8 @@ std::string process_name(const analysis::RankResult& rank) {
 
 std::string step_name(const Step& step) {
   if (step.source == StepSource::none) return "No loop";
-  if (step.count > 1) return sformat("Steps {} to {}", step.index, step.index + step.count - 1);
-  return sformat("Step {}{}", step.index, step.warmup ? " (warm-up)" : step.slow ? " (slow)" : "");
+  if (step.count > 1) return sformat("Steps {} to {}", step.number(), step.number() + step.count - 1);
+  return sformat("Step {}{}", step.number(), step.warmup ? " (warm-up)" : step.slow ? " (slow)" : "");
 }
 
 class RankWriter {
@@ -61,6 +62,11 @@ class RankWriter {
     for (const Range& range : ranges_)
       if (const auto when = shown({range.start, range.end}))
         events_.slice({TrackKind::ranges, range.thread}, *when, "nvtx", names_[range.name], [] {});
+    for (const StackSlices::Slice& slice : stacks_.slices())
+      if (const auto when = shown(slice.when))
+        events_.slice(
+            {slice.process == HostProcess::worker ? TrackKind::worker : TrackKind::python, slice.thread},
+            *when, "host", stacks_.name(slice), [] {});
   }
 
  private:
@@ -89,6 +95,7 @@ class RankWriter {
 
   void write_stretch(const Activity& stretch, Time until) {
     ranges_.insert(ranges_.end(), stretch.ranges.begin(), stretch.ranges.end());
+    for (const HostSample& sample : stretch.samples) stacks_.add(sample);
     auto call = stretch.calls.begin();
     launches_.feed(stretch, until, [&](const GpuOp& op, analysis::LaunchJoin::Match match) {
       for (; call != stretch.calls.end() && call->start <= op.start; ++call) write_call(*call);
@@ -138,6 +145,7 @@ class RankWriter {
   OpLabels labels_;
   analysis::LaunchJoin launches_{names_};
   std::vector<Range> ranges_;
+  StackSlices stacks_{names_};
 };
 
 /// The earliest start of a recording, on the first rank's clock. Viewers drop events before time 0.

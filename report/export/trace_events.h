@@ -14,7 +14,7 @@
 namespace stepscope::report {
 
 /// What a row of the viewer shows, in the order of the rows.
-enum class TrackKind : std::uint8_t { steps, ranges, calls, idle, stream };
+enum class TrackKind : std::uint8_t { steps, python, worker, ranges, calls, idle, stream };
 
 struct Track {
   TrackKind kind{};
@@ -74,6 +74,8 @@ class TraceEvents {
   static std::string track_name(Track track) {
     switch (track.kind) {
       case TrackKind::steps: return "Steps";
+      case TrackKind::python: return sformat("Host samples, thread {}", track.id);
+      case TrackKind::worker: return sformat("Host samples, worker {}", track.id);
       case TrackKind::ranges: return sformat("NVTX, thread {}", track.id);
       case TrackKind::calls: return sformat("CUDA calls, thread {}", track.id);
       case TrackKind::idle: return "GPU idle";
@@ -91,7 +93,7 @@ class TraceEvents {
   /// Perfetto drops a slice that overlaps another on its row without lying inside it, as kernels of one
   /// stream and ranges may. Those go to a further row.
   Row place(Track track, Interval when) {
-    const bool nests = track.kind == TrackKind::ranges || track.kind == TrackKind::calls;
+    const bool nests = track.kind > TrackKind::steps && track.kind < TrackKind::idle;
     std::vector<Lane>& lanes = lanes_[track];
     for (Lane& lane : lanes) {
       while (!lane.open.empty() && lane.open.back() <= when.start) lane.open.pop_back();

@@ -119,10 +119,28 @@ function kernelChangesSection() {
   );
 }
 
+const PLACES = {
+  sites: ["Lines", "Line", "Those whose share of the GPU's idle time in a step changed measurably."],
+  operators: ["Operators", "Operator", "Those whose work in a step changed measurably."],
+  modules: ["Modules", "Module", "Those whose work in a step changed measurably."],
+};
+
+function placeChangesSection([kind, [title, heading, hint]]) {
+  const changes = data.places.filter((place) => place.kind === kind);
+  if (changes.length === 0) return null;
+  const name = { title: heading, style: "name", value: (place) => place.name };
+  return section(kind, title, hint, null, sortableTable([name, ...changeColumns(changes)], changes));
+}
+
 const runNote = (run) =>
   [countText(run.steps, "step"), countText(run.ranks, "rank"), run.gpu, RECORDERS[run.recorder]]
     .filter(Boolean)
     .join(", ");
 
 startPage(`Before: ${runNote(data.before)}. After: ${runNote(data.after)}.`);
-showSections(outcomeSection(), partChangesSection(), kernelChangesSection());
+showSections(
+  outcomeSection(),
+  partChangesSection(),
+  ...Object.entries(PLACES).map(placeChangesSection),
+  kernelChangesSection(),
+);

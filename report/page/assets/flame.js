@@ -1,4 +1,4 @@
-// A flame graph of GPU time: NVTX ranges, outermost on top, over the kernels that they launched.
+// Flame graphs, outermost on top: GPU time by NVTX range and kernel, and idle time by host stack.
 
 const FLAME_ROW = 24;
 
@@ -18,36 +18,22 @@ function flameFrames(path) {
   return frames;
 }
 
-function idleFlameSection() {
-  return null;
-}
-
-function flameSection(rank) {
-  const root = {
-    name: "All GPU work",
-    role: "range",
-    ...data.flames.find((flame) => flame.rank === rank.rank),
-  };
-  if (!(root.work_ms > 0)) return null;
+/** `look(path)` gives a frame's `style`, and the `facts` of its tooltip. */
+function flameGraph(root, look) {
   const graph = el("div.flame");
 
   function frameView({ path, left, width }) {
     const node = path.at(-1);
-    const facts = [
-      ["GPU time", `${timeText(node.work_ms)}, ${percentText(node.work_ms / root.work_ms)}`],
-      [node.role === "range" ? "Kernels and copies" : "Launches", numberText(node.count)],
-    ];
+    const { style, facts } = look(path);
     const place = {
       left: `${left * 100}%`,
       width: `${width * 100}%`,
       top: `${(path.length - 1) * FLAME_ROW}px`,
     };
-    // Ranges take the page's text colour, and of the parts only compute is dark in both themes.
-    const color = { range: "inherit", compute: "#ffffff" }[node.role] ?? "#14181f";
     return el(
       "button",
       {
-        style: { ...place, color, background: `var(--${node.role})` },
+        style: { ...place, ...style },
         "aria-label": node.name,
         onclick: () => focusOn(path),
         ...tooltip.on(() => [node.name, facts]),
@@ -63,6 +49,61 @@ function flameSection(rank) {
   }
 
   focusOn([root]);
+  return graph;
+}
+
+/** Ranges take the page's text colour, and of the parts only compute is dark in both themes. */
+const flameStyle = (role) => ({
+  color: { range: "inherit", compute: "#ffffff" }[role] ?? "#14181f",
+  background: `var(--${role})`,
+});
+
+const flameShare = (path) =>
+  `${timeText(path.at(-1).work_ms)}, ${percentText(path.at(-1).work_ms / path[0].work_ms)}`;
+
+function flameSection(rank) {
+  const root = {
+    name: "All GPU work",
+    role: "range",
+    ...data.flames.find((flame) => flame.rank === rank.rank),
+  };
+  if (!(root.work_ms > 0)) return null;
+  const graph = flameGraph(root, (path) => {
+    const { role, count } = path.at(-1);
+    const counted = role === "range" ? "Kernels and copies" : "Launches";
+    return {
+      style: flameStyle(role),
+      facts: [
+        ["GPU time", flameShare(path)],
+        [counted, numberText(count)],
+      ],
+    };
+  });
   const hint = `Kernels, under the NVTX ranges that launched them${rank.warmup_steps ? ", after warm-up" : ""}. Click to zoom.`;
   return section("flame", "GPU time", rankPrefix(rank) + hint, null, graph);
+}
+
+/** The causes, and the user's own frames, take the colour of the cause. Libraries are grey. */
+function stackGraph(root, measure, roleOf) {
+  return flameGraph(root, (path) => {
+    const node = path.at(-1);
+    return {
+      style: flameStyle(node.users || (path.length === 2 && node.name in PARTS) ? roleOf(path) : "range"),
+      facts: [
+        [measure, flameShare(path)],
+        ["Samples", numberText(node.count)],
+      ],
+    };
+  });
+}
+
+function idleFlameSection(rank) {
+  if (!rank.idle_flame) return null;
+  const graphs = [stackGraph({ name: "GPU idle", ...rank.idle_flame }, "Idle time", (path) => path[1].name)];
+  if (rank.worker_flame)
+    graphs.push(stackGraph({ ...rank.worker_flame.children[0], name: "Workers" }, "Time", () => "input"));
+  const shown = el("div", {}, graphs[0]);
+  const controls = graphs.length > 1 && choices(["Job", "Workers"], (index) => fill(shown, graphs[index]));
+  const hint = "What the host was doing while the GPU waited. Your own code is in colour. Click to zoom.";
+  return section("idle", "Idle time", rankPrefix(rank) + hint, controls, shown);
 }

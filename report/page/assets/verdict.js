@@ -18,9 +18,9 @@ function evidenceParts(finding) {
 function verdictFigures(rank) {
   const parts = orderedParts(rank.parts_ms ?? {});
   const total = sum(parts.map(([, ms]) => ms));
-  const ceiling = data.verdict.findings.find(
+  const speedup = data.verdict.findings.find(
     (finding) => finding.class === data.verdict.class,
-  )?.speedup_ceiling;
+  )?.predicted_speedup;
   const counter = (name, label) =>
     rank.counters[name] && [percentText(rank.counters[name].mean / 100), label];
   return [
@@ -35,7 +35,7 @@ function verdictFigures(rank) {
     counter("sm_active", "of SMs active"),
     data.mfu != null && [percentText(data.mfu), "MFU"],
     data.tokens_per_second != null && [numberText(data.tokens_per_second), "tokens a second"],
-    ceiling != null && [speedupText(ceiling), "best speedup"],
+    speedup > 1 && [speedupText(speedup), "expected speedup"],
   ];
 }
 
@@ -68,10 +68,33 @@ function budgetView() {
   ];
 }
 
+function sitesView(sites) {
+  const place = (site) => (site.file ? site.file + (site.line ? `:${site.line}` : "") : site.function);
+  const line = (site) =>
+    el(
+      "p.muted",
+      { title: site.path },
+      el("b", {}, percentText(site.share)),
+      " ",
+      el("code", {}, place(site) ?? "no Python frames"),
+      [
+        "",
+        site.file && site.function,
+        site.call,
+        site.process === "worker" && "in a worker",
+        site.reason,
+        site.samples && countText(site.samples, "sample"),
+      ]
+        .filter((part, index) => index === 0 || part)
+        .join(" \u00b7 "),
+    );
+  return sites.map(line);
+}
+
 function findingView(finding, onShow) {
   const role = blamedPart(finding.class);
   const gains = [
-    finding.speedup_ceiling != null && `up to ${speedupText(finding.speedup_ceiling)} faster`,
+    finding.predicted_speedup > 1 && `${speedupText(finding.predicted_speedup)} faster`,
     finding.cost_per_day != null && `worth ${numberText(finding.cost_per_day)} a day`,
   ];
   const per = data.ranks[0].step_ms != null ? " a step" : "";
@@ -80,7 +103,10 @@ function findingView(finding, onShow) {
     onShow ? { onclick: () => getSelection().isCollapsed && onShow() } : {},
     el("h3", {}, role && swatch(role), titleText(finding.id)),
     el("p", {}, finding.evidence),
+    sitesView(finding.sites),
     el("p.muted", {}, finding.remedy),
+    finding.expectation ? el("p", {}, finding.expectation) : null,
+    finding.assumption ? el("p.muted", {}, finding.assumption) : null,
     el(
       "aside",
       {},
@@ -105,9 +131,9 @@ function verdictSection(rank, showEvidence) {
     if (verdict.findings.some(({ id }) => id === finding.overlaps)) return [];
     const scene = data.finding_scenes[index];
     // The time that they share is in the gain of the other.
-    const { recoverable_ms, speedup_ceiling, cost_per_day } =
+    const { recoverable_ms, predicted_speedup, expectation, cost_per_day } =
       verdict.findings.find(({ overlaps }) => overlaps === finding.id) ?? finding;
-    const shown = { ...finding, recoverable_ms, speedup_ceiling, cost_per_day };
+    const shown = { ...finding, recoverable_ms, predicted_speedup, expectation, cost_per_day };
     return [findingView(shown, scene == null ? null : () => showEvidence(finding, scene))];
   });
   return el(
@@ -128,6 +154,7 @@ function verdictSection(rank, showEvidence) {
     !verdict.stalled && budgetView(),
     ledgerView(rank),
     findings.length > 0 && el("ol.findings", {}, findings),
+    verdict.together?.expectation ? el("p", {}, verdict.together.expectation) : null,
     el(
       "div.notes",
       {},
