@@ -219,6 +219,12 @@ void read_lists(const Fields& top, analysis::RunProfile& profile) {
                                kernel.number("launches", kLargestCount).value_or(0),
                                kernel.estimate("work")});
   }
+  profile.sampled = top.truth("sampled");
+  for (const auto kind : all_of<analysis::PlaceKind>())
+    for (const Fields& place : top.objects(name_of(kind)))
+      profile.places.push_back({kind, place.text(kind == analysis::PlaceKind::site ? "function" : "name"),
+                                place.text("file"), static_cast<int>(place.count("line", 0)),
+                                place.estimate("time")});
 }
 
 analysis::RunProfile profile_from(const Fields& top) {

@@ -1,3 +1,4 @@
+#include "analysis/compare/places.h"
 #include "analysis/verdict.h"
 #include "report/page/frame.h"
 #include "report/page/page.h"
@@ -44,6 +45,12 @@ void write_fields(JsonWriter& json, const analysis::Comparison& comparison) {
                  json.field("launches_before", kernel.launches_before);
                  json.field("launches_after", kernel.launches_after);
                  write_change_for_page(json, kernel);
+               });
+  json.objects("places", first_of(comparison.places, kMostPageKernels),
+               [&](const analysis::PlaceChange& change) {
+                 json.field("kind", name_of(change.place.kind));
+                 json.field("name", embeddable(analysis::place_name(change.place)));
+                 write_change_for_page(json, change);
                });
   const auto write_finding = [&](const analysis::FindingProfile& finding) {
     json.field("id", finding.id);
