@@ -15,6 +15,8 @@ namespace {
 
 /// Room for about 4,000 names each, which only labels that never repeat use up.
 constexpr std::size_t kLabelBytes = std::size_t{1} << 20U, kCallBytes = std::size_t{1} << 20U;
+/// Room for about 20,000 frames.
+constexpr std::size_t kFrameBytes = std::size_t{8} << 20U;
 /// What the tables spend on a name besides its text.
 constexpr std::size_t kBookkeepingBytes = 256;
 
@@ -49,9 +51,12 @@ std::string_view bare_function_name(std::string_view demangled) {
 }
 
 NameTable::NameTable(std::size_t kernel_bytes)
-    : names_(kernel_bytes + kLabelBytes + kCallBytes),
+    : names_(kernel_bytes + kLabelBytes + kFrameBytes + kCallBytes),
       labels_{.bytes_left = kLabelBytes},
+      frames_{.bytes_left = kFrameBytes},
       kernel_texts_{.bytes_left = kernel_bytes} {}
+
+double NameTable::room_for_frames() const { return static_cast<double>(frames_.bytes_left) / kFrameBytes; }
 
 NameId NameTable::intern(std::string_view text, Quota& quota) {
   if (const auto known = quota.ids.find(text); known != quota.ids.end()) return known->second;
