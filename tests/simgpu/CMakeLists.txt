@@ -14,3 +14,7 @@ foreach(file python/__init__.py python/torch_backend.py python/torch_device.cpp 
   configure_file(${file} ${folder}/site-packages/simgpu/${name} COPYONLY)
 endforeach()
 configure_file(with_simgpu ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/with_simgpu COPYONLY)
+
+add_library(forbid MODULE forbid.cpp)
+set_target_properties(forbid PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+add_dependencies(simgpu forbid)

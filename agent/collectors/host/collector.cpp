@@ -15,7 +15,8 @@ constexpr double kTraceHertz = 100;
 /// In percent. An input stall that leaves the GPU busier than this is too small for a finding.
 constexpr float kUtilizationOfAFedGpu = 97;
 constexpr Duration kSilentAfter = 10s;
-/// Samples are joined with calls of some tens of microseconds, so the two clocks are read this close together.
+/// Samples are joined with calls of some tens of microseconds, so the two clocks are read this close
+/// together.
 constexpr Duration kClockReadingsApart = 20us;
 /// Between two polls, the clocks drift apart by far less than this, unless one of them has stepped.
 constexpr Duration kMostClockDrift = 5ms;
@@ -27,7 +28,8 @@ class HostCollector final : public Collector {
     const settings::Settings& settings = context.settings;
     if (settings.sampling == 0) return;
     const bool traces = settings.mode == settings::Mode::trace;
-    const SamplingRate rate(traces ? settings.sampling.value_or(kTraceHertz) : settings.sampling, settings.budget);
+    const SamplingRate rate(traces ? settings.sampling.value_or(kTraceHertz) : settings.sampling,
+                            settings.budget);
     follow_clock();
     try {
       sampler_.emplace(rate, JobNews{.launches = {{context.first_thread, kMinTime}}, .paused = paused_});
@@ -52,7 +54,9 @@ class HostCollector final : public Collector {
  private:
   JobNews gather_news() {
     JobState& job = router_.job();
-    JobNews news{.paused = paused_, .stopped = stopped_, .silent = router_.now() - job.last_launch > kSilentAfter};
+    JobNews news{.paused = paused_,
+                 .stopped = stopped_,
+                 .silent = !job.unobservable && router_.now() - job.last_launch > kSilentAfter};
     // The thread that launched last goes first.
     for (const std::uint32_t thread : std::exchange(job.new_launchers, {}))
       news.launches[thread] = job.last_launch - 1ns;

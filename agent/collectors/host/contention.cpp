@@ -10,7 +10,8 @@ namespace {
 
 /// Five of a quota's usual periods.
 constexpr Duration kQuotaSpan = 500ms;
-/// The scheduler counts a wait only once it has ended, so the totals are evened out over several of its turns.
+/// The scheduler counts a wait only once it has ended, so the totals are evened out over several of its
+/// turns.
 constexpr Duration kContentionMemory = 100ms;
 
 }  // namespace
@@ -22,7 +23,7 @@ QuotaWatch::QuotaWatch() {
     const std::string_view controllers = line.substr(0, line.find(':'));
     if (controllers.empty() || contains(sformat(",{},", controllers), ",cpu,"))
       watch_path(controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu",
-                    std::string(line.substr(line.find(':') + 1)));
+                 std::string(line.substr(line.find(':') + 1)));
     return true;
   });
 }

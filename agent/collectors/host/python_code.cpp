@@ -102,7 +102,8 @@ std::optional<CodeCache::ObjectHead> CodeCache::head_of(Address object, Address 
   constexpr std::size_t kPageBytes = 4096;
   ObjectHead head{.address = object};
   // A small object may end its mapping.
-  for (const std::size_t size : {head.bytes.size(), std::min(head.bytes.size(), kPageBytes - object % kPageBytes)})
+  for (const std::size_t size :
+       {head.bytes.size(), std::min(head.bytes.size(), kPageBytes - object % kPageBytes)})
     if (head.size == 0 && memory_.read(object, std::span(head.bytes).first(size))) head.size = size;
   return head.size > 0 && head.field(image_.layout.object.type) == type ? std::optional(head) : std::nullopt;
 }
@@ -167,7 +168,8 @@ Address CodeCache::copy_around(Address code, Address position) {
   constexpr std::uint64_t kMostCopies = 1024;
   const Address list = memory_.pointer(code + image_.layout.code.copies);
   std::vector<Address> copies(std::min(memory_.pointer(list), kMostCopies));
-  if (!memory_.read(list + sizeof list, {reinterpret_cast<char*>(copies.data()), copies.size() * sizeof list}))
+  if (!memory_.read(list + sizeof list,
+                    {reinterpret_cast<char*>(copies.data()), copies.size() * sizeof list}))
     return 0;
   Address nearest = 0;
   for (const Address copy : copies)
@@ -179,8 +181,9 @@ std::optional<int> CodeCache::line_at(PythonCode& code, Address address, Address
   // Tools that rewrite bytecode can leave the table empty.
   if (code.lines.empty()) return code.first_line;
   const auto offset = [&] {
-    return image_.layout.code.bytecode == 0 ? static_cast<std::int64_t>(static_cast<int>(position)) * kInstructionBytes
-                                            : static_cast<std::int64_t>(position - code.bytecode);
+    return image_.layout.code.bytecode == 0
+               ? static_cast<std::int64_t>(static_cast<int>(position)) * kInstructionBytes
+               : static_cast<std::int64_t>(position - code.bytecode);
   };
   // A frame that has yet to start stands just before its first instruction.
   const auto inside = [&] { return offset() >= -kInstructionBytes && offset() < code.lines.back().end; };

@@ -18,7 +18,7 @@ struct PythonCode {
   std::shared_ptr<const PythonFunction> function;
   int first_line = 0;
   std::vector<LineRun> lines;
-  Address bytecode = 0;  ///< Where it began when last seen. It differs by thread in free-threaded 3.14.
+  Address bytecode = 0;      ///< Where it began when last seen. It differs by thread in free-threaded 3.14.
   std::uint64_t digest = 0;  ///< Of all that was read.
   Instant first_seen, checked;
   bool short_lived = false;

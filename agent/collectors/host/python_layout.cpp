@@ -54,7 +54,8 @@ bool holds_types(const PythonImage& image, ProcessMemory& memory) {
   return type != 0 && type_of(type) == type && type_of(image.string_type) == type;
 }
 
-/// Where the process has loaded the file that `wanted` picks by its mapping, and that file's device and inode.
+/// Where the process has loaded the file that `wanted` picks by its mapping, and that file's device and
+/// inode.
 std::pair<Address, std::string> find_loaded_file(int pid, const auto& wanted) {
   std::pair<Address, std::string> file;
   each_line(sformat("/proc/{}/maps", pid), [&](std::string_view line) {

@@ -30,7 +30,8 @@ PythonThread PythonProcess::first_thread(MemorySnapshot& snapshot,
   return {};
 }
 
-/// 3.10 has no kernel id in its thread states, and early 3.11 keeps the parent's after a fork. glibc's is right.
+/// 3.10 has no kernel id in its thread states, and early 3.11 keeps the parent's after a fork. glibc's is
+/// right.
 PythonThread PythonProcess::find_thread(std::uint32_t tid, MemorySnapshot& snapshot) {
   interpreter_ = memory_.pointer(image_.runtime + at_.runtime.main);
   gil_ = at_.runtime.gil != 0 ? image_.runtime + at_.runtime.gil

@@ -22,7 +22,7 @@ struct PythonTurn {
   bool holds = false;  ///< It has the GIL or, in a free-threaded build, may run Python.
   bool collecting = false;
   bool stopped = false;  ///< Another thread of a free-threaded build has stopped it.
-  PythonThread holder;  ///< The other thread that has the GIL, or that collects garbage.
+  PythonThread holder;   ///< The other thread that has the GIL, or that collects garbage.
 };
 
 class PythonProcess {

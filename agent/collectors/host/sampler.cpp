@@ -44,9 +44,10 @@ class HostReader {
   /// What it has to do without. Each is given once.
   std::optional<Warning> take_limit() {
     if (!obstacle_.empty())
-      return Warning("no_stacks", sformat("Python's stacks cannot be read, because {}. Recording goes on, and "
-                                          "findings will name no lines",
-                                          std::exchange(obstacle_, {})));
+      return Warning("no_stacks",
+                     sformat("Python's stacks cannot be read, because {}. Recording goes on, and "
+                             "findings will name no lines",
+                             std::exchange(obstacle_, {})));
     if (!launchers_.sees_calls() && !std::exchange(told_of_calls_, true))
       return Warning("no_wait_reasons",
                      "this system does not say what a thread waits for, so many waits will have no reason");

@@ -1,4 +1,5 @@
-// The thread that samples the host. It shares one mailbox with the session's thread, and nothing with the job's.
+// The thread that samples the host. It shares one mailbox with the session's thread, and nothing with the
+// job's.
 #pragma once
 
 #include <mutex>

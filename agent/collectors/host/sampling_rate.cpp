@@ -9,7 +9,8 @@ constexpr double kSamplingAllowance = 0.35, kAllowanceForARate = 5;
 constexpr double kSpentWhileSaving = 0.75;
 /// About 200 samples. It starts with these, so that a job of a few seconds has enough.
 constexpr Duration kMostSavings = 40ms;
-constexpr Duration kBurstPeriod = 10ms, kUsualPeriod = 50ms, kSilentPeriod = 500ms, kLongestSamplingPeriod = 5s;
+constexpr Duration kBurstPeriod = 10ms, kUsualPeriod = 50ms, kSilentPeriod = 500ms,
+                   kLongestSamplingPeriod = 5s;
 /// Long enough to meet a stall that comes once a step several times.
 constexpr Duration kBurstLength = 500ms;
 /// With this many samples, a line's share of a stall is known to about a tenth.

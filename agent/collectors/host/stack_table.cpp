@@ -26,7 +26,8 @@ NameId StackTable::intern(const PythonStack& stack) {
     has_room &= sightings_.add(hashes_[depth]) >= sightings_needed(names_.room_for_frames());
     if (!has_room) continue;
     const PythonFrame& frame = stack[depth];
-    const NameId node = names_.frame(node_text({id, {frame.function->file, frame.function->name, frame.line}}));
+    const NameId node =
+        names_.frame(node_text({id, {frame.function->file, frame.function->name, frame.line}}));
     has_room = node != Names::kOverflow;
     if (has_room) id = ids_[hashes_[depth]] = node;
   }

@@ -49,12 +49,13 @@ constexpr std::pair<std::span<const long>, HostReason> kReasonsOfCalls[] = {
 bool is_among(long call, std::span<const long> calls) { return std::ranges::count(calls, call) > 0; }
 
 /// `line` is that of the file `syscall`: the call's number, and then its arguments.
-std::uint64_t call_argument(std::string_view line, int index) { return number_in(word_of(line, index + 1), 16); }
+std::uint64_t call_argument(std::string_view line, int index) {
+  return number_in(word_of(line, index + 1), 16);
+}
 
 }  // namespace
 
-ThreadFiles::ThreadFiles(int pid, std::uint32_t tid)
-    : folder_(sformat("/proc/{}/task/{}/", pid, tid)) {}
+ThreadFiles::ThreadFiles(int pid, std::uint32_t tid) : folder_(sformat("/proc/{}/task/{}/", pid, tid)) {}
 
 /// Only the link is read. Asking about the file itself could hang with its file system.
 HostReason ThreadFiles::wait_on_descriptor(std::uint64_t descriptor) const {

@@ -25,7 +25,8 @@ HostReason wait_shown_by(const PythonStack& stack) {
     if (contains(frame.function->file, "/multiprocessing/")) return HostReason::lock;
   if (stack.empty()) return HostReason::unknown;
   if (stack.back().is("/threading.py", "wait") || stack.back().is("/queue.py")) return HostReason::lock;
-  return stack.back().is("/socket.py") || stack.back().is("/ssl.py") ? HostReason::network : HostReason::unknown;
+  return stack.back().is("/socket.py") || stack.back().is("/ssl.py") ? HostReason::network
+                                                                     : HostReason::unknown;
 }
 
 StackReading WatchedThread::read_stack(Instant now) {
@@ -79,7 +80,8 @@ HostReason WatchedThread::why_running(const StackReading& reading, LineHistory& 
   return on_cpu || history.repeats == kRepeatsOfNativeCall ? HostReason::native : HostReason::python;
 }
 
-HostReason WatchedThread::why_blocked(const KernelState& state, const PythonStack& stack, PythonStack& holder) {
+HostReason WatchedThread::why_blocked(const KernelState& state, const PythonStack& stack,
+                                      PythonStack& holder) {
   if (state.futex != 0 && process_.python) {
     PythonProcess& python = *process_.python;
     const bool for_gil = python.is_gil(state.futex);

@@ -8,7 +8,8 @@
 namespace stepscope::agent {
 namespace {
 
-/// A scan reads a file for each of the job's threads, so it is repeated less often while it finds nothing new.
+/// A scan reads a file for each of the job's threads, so it is repeated less often while it finds nothing
+/// new.
 constexpr Duration kLeastScanPause = 100ms, kLongestScanPause = 4s;
 /// A first look at a child costs milliseconds. One that is just starting needs another.
 constexpr int kExaminedInAScan = 8, kMostExaminations = 3;
@@ -96,7 +97,8 @@ void Workers::examine(Child& child) {
 
 void Workers::scan(Instant now) {
   const std::set<int> found = descendants();
-  bool changed = std::erase_if(children_, [&](const auto& child) { return !found.contains(child.first); }) > 0;
+  bool changed =
+      std::erase_if(children_, [&](const auto& child) { return !found.contains(child.first); }) > 0;
   for (const int pid : found) changed |= children_.try_emplace(pid, pid, tools_).second;
   int left = kExaminedInAScan;
   for (auto& [pid, child] : children_) {
@@ -130,7 +132,8 @@ std::optional<Observation> Workers::look(Instant now) {
     next_scan_ = std::min(next_scan_, now + kLeastScanPause);
     return std::nullopt;
   }
-  worker.idle_looks = seen->reason == HostReason::lock ? std::min(worker.idle_looks + 1, kLooksUntilDormant) : 0;
+  worker.idle_looks =
+      seen->reason == HostReason::lock ? std::min(worker.idle_looks + 1, kLooksUntilDormant) : 0;
   const auto is_awake = [](const Child* child) { return child->idle_looks < kLooksUntilDormant; };
   const auto awake = std::ranges::count_if(workers, is_awake);
   if (awake > 0 && !is_awake(&worker)) return std::nullopt;
