@@ -1,4 +1,4 @@
-"""The samples that the shipped library takes of live Python jobs. test_sites.py tests what is made of them."""
+"""The samples that the shipped library takes of live Python jobs."""
 
 import collections
 import pathlib

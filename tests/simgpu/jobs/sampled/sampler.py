@@ -1,4 +1,4 @@
-"""Lets a job wait for the agent's samples rather than for the clock, so that a loaded machine changes nothing."""
+"""Lets a job wait for the sampler rather than for the clock, so that a loaded machine changes nothing."""
 
 import ctypes
 import functools

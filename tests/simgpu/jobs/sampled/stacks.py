@@ -1,4 +1,4 @@
-"""Pauses in stacks of many shapes and prints them as Python sees them. Then it runs two chains of calls in turn.
+"""Pauses in stacks of many shapes, and prints them as Python sees them. Then it runs two chains in turn.
 
 Usage: stacks.py [ROUNDS_OF_CHAINS]
 """
