@@ -84,7 +84,7 @@ void add_gpu_side(const StepView& view, const LaunchedOps& ops, Program& program
                            .in_graph = op.in_graph,
                            .to_host = op.direction == CopyDirection::to_host});
   }
-  program.streams = ops.streams();
+  for (std::size_t i = 0; i < ops.streams(); ++i) program.streams.push_back(ops.stream_id(i));
   program.queue_depth = queue_depth_of(ops);
   measure_latencies(ops, program);
 }

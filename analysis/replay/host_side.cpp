@@ -1,11 +1,10 @@
 #include "analysis/replay/host_side.h"
 
-#include <bitset>
-
 #include "analysis/replay/gpu_side.h"
 #include "analysis/replay/rates.h"
 #include "analysis/timeline/batch_copy.h"
 #include "analysis/timeline/call_log.h"
+#include "analysis/timeline/main_threads.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -19,33 +18,25 @@ bool may_be_held_back(const LaunchedOps& ops, OpIndex i) {
   return ops.end_of(i - kLaunchQueueDepth / 2) > ops[i].launched + ops[i].launching;
 }
 
-/// The loop's thread and autograd's take turns, and make one chain of calls. A thread that launches little,
-/// such as a loader's, runs beside them: its ops are replayed, and its calls hold nothing up.
-std::bitset<256> main_threads(const LaunchedOps& ops) {
-  constexpr std::size_t kPartsOfMain = 10;
-  std::array<std::size_t, 256> launches{};
-  for (std::size_t i = 0; i < ops.size(); ++i) launches[ops[i].thread] += ops[i].computes() ? 1 : 0;
-  const std::size_t most = std::ranges::max(launches);
-  std::bitset<256> main;
-  for (std::size_t thread = 0; thread < main.size(); ++thread)
-    main[thread] = launches[thread] * kPartsOfMain >= most;
-  return main;
-}
-
+/// The main threads make one chain of calls. The ops of the others are replayed, and their calls hold nothing
+/// up.
 class HostChain {
  public:
   HostChain(const StepView& view, const LaunchedOps& ops, const HostHabits& habits, KernelCatalog& kernels,
             Program& program)
       : view_(view), ops_(ops), habits_(habits), kernels_(kernels), program_(program) {
-    main_.set(view.bounds.loop_thread);
+    for (std::size_t i = 0; i < ops.size(); ++i) main_.add(ops[i]);
   }
 
   void build() {
     program_.actions.reserve(ops_.size() + view_.calls.size() + 1);
     auto call = view_.calls.begin();
     for (; next_ < ops_.count(); ++next_) {
-      for (; call != view_.calls.end() && call->when.start <= ops_[next_].launched; ++call) add_call(*call);
-      add_launch(ops_[next_]);
+      const Work& op = ops_[next_];
+      // Work that was queued before the recording began comes before every call.
+      for (; op.has_launch && call != view_.calls.end() && call->when.start <= op.launched; ++call)
+        add_call(*call);
+      add_launch(op);
     }
     for (; call != view_.calls.end(); ++call) add_call(*call);
     if (view_.launched.end > now_) begin({view_.launched.end, view_.launched.end}, Action::Kind::wait);
@@ -53,7 +44,8 @@ class HostChain {
 
  private:
   void add_launch(const Work& op) {
-    if (!op.has_launch || !op.opens_launch || !main_[op.thread]) {
+    if (!op.has_launch || !op.opens_launch || !main_.holds(op.thread)) {
+      if (!op.has_launch || main_.holds(op.thread)) last_launched_ = next_;
       program_.actions.push_back({.op = next_});
       return;
     }
@@ -78,9 +70,10 @@ class HostChain {
   }
 
   void add_call(const HostCall& call) {
-    if (!main_[call.thread] || call.traits.kind == CallKind::ordering) return;
+    if (!main_.holds(call.thread) || call.traits.kind == CallKind::ordering) return;
     // Another thread goes on launching meanwhile, so this call does not hold the chain up.
-    if (next_ < ops_.count() && ops_[next_].launched < call.when.end && main_[ops_[next_].thread]) return;
+    if (next_ < ops_.count() && ops_[next_].launched < call.when.end && main_.holds(ops_[next_].thread))
+      return;
     const bool waits = call.traits.kind == CallKind::wait;
     Action& action = begin(call.when, waits                                      ? Action::Kind::wait
                                       : call.traits.kind == CallKind::allocation ? Action::Kind::allocation
@@ -138,7 +131,7 @@ class HostChain {
   const HostHabits& habits_;
   KernelCatalog& kernels_;
   Program& program_;
-  std::bitset<256> main_ = main_threads(ops_);
+  MainThreads main_;
   Time now_ = view_.launched.start;  ///< The end of the chain so far.
   OpIndex next_ = 0, last_launched_ = -1;
 };

@@ -6,7 +6,10 @@ LaunchedOps::LaunchedOps(const StepView& view) : period_(view.when.length()) {
   const LaunchOrder& order = *view.launches;
   const std::size_t end = order.count_before(view.launched.end);
   ops_.reserve(view.ops.size());
-  for (std::size_t i = order.count_before(view.launched.start); i < end; ++i) {
+  std::size_t first = order.count_before(view.launched.start);
+  // A capture's first step can begin with work that was launched before the capture.
+  while (first > 0 && !order[first - 1].has_launch && order[first - 1].start >= view.when.start) --first;
+  for (std::size_t i = first; i < end; ++i) {
     const std::ptrdiff_t in_view = order.place(i) - view.ops.begin();
     const bool priced = in_view >= 0 && in_view < std::ssize(view.savings);
     const std::uint8_t stream = number_of(order[i].stream);

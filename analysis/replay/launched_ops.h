@@ -22,6 +22,7 @@ class LaunchedOps {
   Saving saving(OpIndex op) const { return ops_[op].saving; }
   std::uint8_t stream(OpIndex op) const { return ops_[op].stream; }
   std::size_t streams() const { return streams_.size(); }
+  std::uint32_t stream_id(std::size_t stream) const { return streams_[stream].id; }
 
   /// Earlier steps are taken to be like this one.
   Time end_of(OpIndex op) const;

@@ -21,7 +21,7 @@ struct ProgramOp {
   Duration pinned_length{};  ///< Of a copy to or from the host, if its memory were pinned.
   Saving saving;
   OpIndex after = kNoOp;    ///< The op on another stream that it waits for.
-  std::uint8_t stream = 0;  ///< Counted from 0.
+  std::uint8_t stream = 0;  ///< Its place in Program::streams.
   OpRole role = OpRole::compute;
   bool in_graph = false;
   bool to_host = false;
@@ -50,7 +50,7 @@ struct Action {
 struct Program {
   std::vector<Action> actions;
   std::vector<ProgramOp> ops;
-  std::size_t streams = 0;
+  std::vector<std::uint32_t> streams;  ///< Their ids.
   OpIndex queue_depth = 0;
   /// Means over the step: from a launch's return to its op on an idle stream, and between two queued ops.
   Duration launch_latency{}, op_gap{}, node_gap{};

@@ -80,9 +80,9 @@ void overlap_copies(Program& program) {
     if (!moves(op)) continue;
     op.length = op.pinned_length;
     op.after = kNoOp;
-    op.stream = static_cast<std::uint8_t>(program.streams + (op.to_host ? 1 : 0));
+    op.stream = static_cast<std::uint8_t>(program.streams.size() + (op.to_host ? 1 : 0));
   }
-  program.streams += 2;
+  program.streams.insert(program.streams.end(), {UINT32_MAX, UINT32_MAX - 1});
 }
 
 void remove_communication(Program& program) {

@@ -1,6 +1,7 @@
 #include "analysis/timeline/step_joiner.h"
 
 #include "analysis/timeline/batch_copy.h"
+#include "analysis/timeline/main_threads.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -30,11 +31,14 @@ Interval StepJoiner::launch_window(const StepView& view) {
   const Interval on_host = view.bounds.on_host;
   const bool is_step = view.bounds.source != StepSource::none;
   const Time start = view.bounds.follows_step ? launched_until_ : on_host.start;
+  MainThreads main;
+  for (const Work& op : view.ops) main.add(op);
   Time end = start, work_end = kMinTime;
   for (const Work& op : view.ops) {
-    if (!op.computes() || (is_step && op.launched >= on_host.end)) continue;
-    end = std::max(end, op.launched + op.launching);
+    if (!op.computes()) continue;
     work_end = std::max(work_end, op.end);
+    if (main.holds(op.thread) && (!is_step || op.launched < on_host.end))
+      end = std::max(end, op.launched + op.launching);
   }
   // A lone step also holds what the host does after its last kernel.
   if (view.when.end > work_end && view.when.end + 1ns == on_host.end) end = on_host.end;
