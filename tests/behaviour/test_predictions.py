@@ -1,0 +1,183 @@
+"""A finding says what step to expect after its fix, with whatever becomes the limit next."""
+
+import itertools
+import sqlite3
+
+import pytest
+from support.export import Export, steps_of
+from support.pairs import PAIRS, compare_pair, files_of, finding_of, mean_step
+from support.product import DATA, analyze, record, recording, stepscope
+from support.twin_jobs import FINDINGS, Machine, Twins
+
+GEMM = "sm90_xmma_gemm_bf16bf16_bf16f32"
+EXPORTS = sorted({path.name.split(".")[0] for path in DATA.glob("nsys/*.xz")})
+
+
+def predict(seed, fault, folder):
+    """The finding for the fault or None, the step, and the true step after the fix."""
+    twins = Twins(seed, fault)
+    job, step = twins.run(fixed=False)
+    report = analyze(job.save(folder / f"{fault}{seed}.sqlite"))
+    found = finding_of(report, FINDINGS[fault])
+    if found and fault == "precision":
+        # How fast half precision is, is an assumption. What follows from it is the replay's to get right.
+        twins.half_precision = 1 - found["recoverable_ms"] / report["verdict"]["bars_ms"]["compute"]
+    return found, step, twins.run(fixed=True)[1]
+
+
+def is_near(found, truth):
+    return abs((found["predicted_step_ms"] or 0) / truth - 1) <= 0.1
+
+
+def test_where_the_ceiling_overstates_the_saving_twofold_90_of_100_predictions_are_within_a_tenth(tmp_path):
+    near = []
+    for seed, fault in zip(range(150), itertools.cycle(("precision", "transfer", "communication"))):
+        found, step, truth = predict(seed, fault, tmp_path)
+        if found and found["recoverable_ms"] >= 2 * (step - truth):
+            near.append(is_near(found, truth))
+        if len(near) == 100:
+            break
+    print(f"{sum(near)} of {len(near)} within 10%")
+    assert len(near) == 100 and sum(near) >= 90
+
+
+@pytest.mark.parametrize("fault", ["input", "host", "launch", "sync", "allocator"])
+def test_the_step_after_a_fix_on_the_host_is_predicted_within_a_tenth(fault, tmp_path):
+    results = [predict(seed, fault, tmp_path) for seed in range(6)]
+    found = [(found, truth) for found, _, truth in results if found]
+    assert (
+        found and [(one["predicted_step_ms"], truth) for one, truth in found if not is_near(one, truth)] == []
+    )
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_a_replay_with_nothing_changed_gives_the_recorded_step(name):
+    report = analyze(*files_of(f"nsys/{name}"))
+    step, replayed = mean_step(report), report["verdict"]["replayed_step_ms"]
+    # These two ranks took turns on one GPU, and neither's records hold the other's turns.
+    foreign = report["verdict"]["bars_ms"]["queued"] if name == "ddp" else 0
+    assert 0.97 * step - foreign <= replayed <= 1.03 * step
+
+
+@pytest.mark.parametrize(("before", "after", "finding"), PAIRS, ids=[pair[0] for pair in PAIRS])
+def test_the_prediction_is_near_the_step_of_the_job_that_was_really_fixed(before, after, finding):
+    pair = compare_pair(files_of(before), files_of(after), finding)
+    assert abs(pair.step_error) <= 0.15
+    # The host of sync_fixed also ran the forward and backward passes a fifth faster, which the fix left alone.
+    assert abs(pair.saving_error) <= (0.3 if finding == "sync_stall" else 0.2)
+
+
+def loop(body, steps=12):
+    """Steps that end with no wait, so that the host can run ahead."""
+    job = Machine(seed=1)
+    for step in range(steps):
+        since = job.now
+        body(job, step)
+        job.range(f"step {step}", since)
+    job.synchronize()
+    return job
+
+
+def two_causes(job, _):
+    """40 ms for the batch, and then 100 kernels of 50 us that take 20 ms to launch."""
+    job.pause(40)
+    job.copy(1 << 20, 0.04)
+    for _ in range(100):
+        job.pause(0.195)
+        job.kernel(GEMM, 0.05)
+
+
+def test_each_finding_names_the_other_as_its_next_limit_and_together_they_leave_the_kernels(tmp_path):
+    path = loop(two_causes).save(tmp_path / "job.sqlite")
+    report = analyze(path)
+    assert [(f["id"], round(f["predicted_step_ms"]), f["next_limit"]) for f in report["findings"]] == [
+        ("input_stall", 20, "launch_bound"),
+        ("launch_overhead", 45, "input_bound"),
+    ]
+    low, high = report["findings"][0]["predicted_range_ms"]
+    assert low <= 20.2 < 22 < high
+    together = report["verdict"]["together"]
+    assert together["findings"] == ["input_stall", "launch_overhead"]
+    assert (round(together["predicted_step_ms"]), together["next_limit"]) == (5, "gpu_bound")
+    text = " ".join(stepscope("analyze", path).stdout.split())
+    assert report["findings"][0]["expectation"] in text and together["expectation"] in text
+    assert "Launches are the limit after that." in text and "up to" not in text
+
+
+def test_a_host_that_runs_ahead_hides_a_part_of_each_stall_in_the_replay_too(tmp_path):
+    def body(job, step):
+        job.pause(150 if step % 8 == 7 else 0)
+        job.copy(1 << 20, 0.04)
+        for _ in range(100):
+            job.kernel(GEMM, 0.1)
+
+    report = analyze(loop(body, steps=32).save(tmp_path / "job.sqlite"))
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
+    assert finding_of(report, "input_stall")["predicted_step_ms"] == pytest.approx(10.2, rel=0.03)
+
+
+def test_a_full_queue_keeps_a_long_step_from_hiding_the_hosts_silence(tmp_path):
+    def body(job, _):
+        job.pause(30)
+        for _ in range(2500):
+            job.kernel(GEMM, 0.02)
+
+    job = loop(body, steps=5)
+    assert job.queue.maxlen < 2500
+    report = analyze(job.save(tmp_path / "job.sqlite"))
+    assert mean_step(report) > 58
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
+
+
+def test_copies_that_outlast_the_kernels_stay_the_limit_at_the_pinned_rate(tmp_path):
+    job = Export()
+
+    def body(_):
+        job.copy(500_000_000, 60, pinned=False)
+        job.kernel(GEMM, 10)
+
+    found = analyze(steps_of(job, 8, body).save(tmp_path / "job.sqlite"))["findings"][0]
+    assert (round(found["predicted_step_ms"]), found["next_limit"]) == (20, "transfer_bound")
+    assert "25 GB/s" in found["assumption"]
+
+
+def test_where_the_replay_cannot_reproduce_the_step_only_the_ceiling_is_given(tmp_path):
+    job = Export()
+
+    def body(_):
+        job.pause(20)
+        job.copy(1 << 20, 0.04)
+        job.kernel(GEMM, 5)
+        job.call("cudaEventSynchronize_v3020", 20)  # For another GPU, whose work is not in this file.
+
+    path = steps_of(job, 8, body).save(tmp_path / "job.sqlite")
+    found = finding_of(analyze(path), "input_stall")
+    assert (found["predicted_step_ms"], found["next_limit"]) == (None, None)
+    assert found["speedup_ceiling"] > 1.5 and found["expectation"].startswith("That would save at most 20")
+
+
+def test_a_long_run_is_predicted_from_the_few_steps_that_are_replayed(tmp_path):
+    def body(job, step):
+        job.pause(4 if step < 100 else 12)
+        job.copy(1 << 20, 0.04)
+        job.kernel(GEMM, 3)
+        job.read()
+
+    path = loop(body, steps=400).save(tmp_path / "job.sqlite")
+    for part in ((), ("--from", "3s")):
+        found = finding_of(analyze(path, *part), "input_stall")
+        assert found["predicted_step_ms"] == pytest.approx(3.06, rel=0.03)
+
+
+def test_the_summary_of_a_job_that_is_left_on_predicts_as_its_trace_does(tmp_path):
+    written = record("loader", tmp_path, mode="monitor")
+    with sqlite3.connect(written) as db:
+        assert db.execute("SELECT count(*) FROM STEPSCOPE_STEPS WHERE replays != '[]'").fetchone()[0] > 0
+    found = finding_of(analyze(written), "input_stall")
+    assert (found["predicted_step_ms"], found["next_limit"]) == (pytest.approx(32, rel=0.1), "gpu_bound")
+
+
+def test_a_summary_from_before_there_were_replays_gives_its_ceiling():
+    report = analyze(recording("own/format1_monitor.sqlite.xz"))
+    assert report["verdict"]["replayed_step_ms"] is None
+    assert [f["expectation"].startswith("That would save at most") for f in report["findings"]] == [True]
