@@ -63,7 +63,7 @@ def test_a_replay_with_nothing_changed_gives_the_recorded_step(name):
 def test_the_prediction_is_near_the_step_of_the_job_that_was_really_fixed(before, after, finding):
     pair = compare_pair(files_of(before), files_of(after), finding)
     assert abs(pair.step_error) <= 0.15
-    # The host of sync_fixed also ran the forward and backward passes a fifth faster, which the fix left alone.
+    # sync_fixed also launched its forward and backward passes a fifth faster, though the fix left them alone.
     assert abs(pair.saving_error) <= (0.3 if finding == "sync_stall" else 0.2)
 
 

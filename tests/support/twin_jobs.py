@@ -1,7 +1,7 @@
 """Seeded jobs with a fault and a second limit, each of which can also be run with the fault fixed.
 
 The fixed job is run here like any other, so the truth owes nothing to the product's replay. This machine also
-differs from the one that the replay assumes: every duration jitters, and the latencies and the queue are drawn.
+differs from the replay's: every duration jitters, and the latencies and the queue's depth are drawn.
 """
 
 import collections
@@ -56,7 +56,7 @@ class Machine(Export):
 
 
 class Twins:
-    """`fault` is a key of FINDINGS. The host's work in a step is the second limit, as launches or as a silence."""
+    """`fault` is a key of FINDINGS. The second limit is the host's work, as launches or as a silence."""
 
     def __init__(self, seed, fault):
         draw = random.Random(seed)
