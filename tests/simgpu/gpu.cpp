@@ -58,6 +58,7 @@ Gpu::Gpu() {
   record_resource(stream_event());
   // Registered after the agent's handler, and so run before it.
   std::atexit(begin_teardown);
+  std::atexit([] { log("cpu in flushes " + std::to_string(tracer().cpu_in_flushes())); });
   std::thread(deliver_full_buffers).detach();
 }
 

@@ -48,7 +48,13 @@ class SampledJob:
         self.out = folder / "out"
         preloaded = [*sanitizer_runtime(), *([product.BUILD / "replay/libforbid.so"] if forbid else [])]
         preload = f"LD_PRELOAD={' '.join(map(str, preloaded))}"
-        defaults = {"STEPSCOPE_SAMPLING": 1000, "STEPSCOPE_BUDGET": 100, "STEPSCOPE_STALL_AFTER": "off"}
+        # A job may run for long, and `samples` must find them all.
+        defaults = {
+            "STEPSCOPE_MAX_DISK": "4G",
+            "STEPSCOPE_SAMPLING": 1000,
+            "STEPSCOPE_BUDGET": 100,
+            "STEPSCOPE_STALL_AFTER": "off",
+        }
         done = subprocess.run(
             [product.BUILD / "bin/with_simgpu", "env", preload, python, "-B", *map(str, arguments)],
             capture_output=True,

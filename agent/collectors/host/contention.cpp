@@ -52,10 +52,10 @@ double QuotaWatch::throttled(Instant now) {
   return share_;
 }
 
-void Contention::measure(std::optional<SchedulerTimes> times, Instant now, double throttled) {
+bool Contention::measure(std::optional<SchedulerTimes> times, Instant now, double throttled) {
   const Duration passed = now - std::exchange(measured_at_, now);
   const std::optional<SchedulerTimes> before = std::exchange(last_, times);
-  if (!times || !before) return;
+  if (!times || !before) return true;
   const Duration ran = times->running - before->running, queued = times->waiting - before->waiting;
   // Some kernels count throttled time as time in the queue, and some do not.
   const Duration stopped = std::clamp(passed - ran, Duration{}, scaled(passed, throttled));
@@ -63,6 +63,7 @@ void Contention::measure(std::optional<SchedulerTimes> times, Instant now, doubl
   ran_ = scaled(ran_, kept) + ran;
   waited_ = scaled(waited_, kept) + std::max(queued, stopped);
   stopped_ = scaled(stopped_, kept) + stopped;
+  return ran > Duration{};
 }
 
 HostReason Contention::mark(HostReason running) {

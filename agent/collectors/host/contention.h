@@ -30,7 +30,8 @@ class QuotaWatch {
 class Contention {
  public:
   /// Call both with each sample of a runnable thread. `throttled` is QuotaWatch's.
-  void measure(std::optional<SchedulerTimes> times, Instant now, double throttled);
+  /// False if the thread has not run since the last call.
+  bool measure(std::optional<SchedulerTimes> times, Instant now, double throttled);
   /// Gives `descheduled`, `throttled` or else `running`.
   HostReason mark(HostReason running);
 

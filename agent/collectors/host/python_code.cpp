@@ -158,6 +158,7 @@ PythonCode* CodeCache::find(Address address, Instant now) {
             .first_seen = now,
             .short_lived = reused || *name == "<module>"};
     bytes_ += bytes_held(code);
+    last_addition_ = now;
   }
   code.checked = now;
   return &code;

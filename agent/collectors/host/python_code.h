@@ -31,10 +31,11 @@ class CodeCache {
   CodeCache(ProcessMemory& memory, const PythonImage& image, std::size_t most_bytes)
       : memory_(memory), image_(image), most_bytes_(most_bytes) {}
 
-  /// Null if there is no code object. Valid until trim(). What is new has `first_seen` equal to `now`.
+  /// Null if there is no code object. Valid until trim().
   PythonCode* find(Address address, Instant now);
   /// The line of a frame's position in the code at `address`. Empty if the position lies outside it.
   std::optional<int> line_at(PythonCode& code, Address address, Address position);
+  Instant last_addition() const { return last_addition_; }
   /// Starts afresh if the cache is full.
   void trim();
 
@@ -51,6 +52,7 @@ class CodeCache {
   const PythonImage& image_;
   const std::size_t most_bytes_;
   std::size_t bytes_ = 0;
+  Instant last_addition_;
   std::unordered_map<Address, PythonCode> codes_;
 };
 

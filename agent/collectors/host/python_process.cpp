@@ -13,7 +13,7 @@ constexpr int kOwnedByC = 3;
 constexpr int kAttached = 1, kSuspended = 2;
 /// From 3.14 on, the low bits of a frame's reference to its code are flags.
 constexpr Address kReferenceFlags = 3;
-/// A loop around one short call spends two thirds of its time on that instruction, and passes 8% of the time.
+/// Each costs a microsecond, in which Python runs dozens of instructions.
 constexpr int kLooksAtPosition = 5;
 
 }  // namespace
@@ -77,21 +77,15 @@ void PythonProcess::walk(PythonThread thread, MemorySnapshot& snapshot, Walk& fr
 }
 
 /// A walk that the thread overtakes joins frames of different moments. Two walks hardly ever do so alike.
-StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snapshot) {
-  constexpr int kMostWalks = 4;
-  StackReading reading;
-  walk(thread, snapshot, first_);
-  walk(thread, snapshot, second_);
-  for (int walks = 2; walks < kMostWalks && first_.empty() != second_.empty(); ++walks)
-    walk(thread, snapshot, first_.empty() ? first_ : second_);
-  reading.moved = first_ != second_;
+void PythonProcess::keep_agreed_frames() {
   // A frame that has only moved on is sound too, as the last one.
   const auto [one, other] = std::ranges::mismatch(first_, second_);
   const bool same_code = one != first_.end() && other != second_.end() && one->code == other->code;
   first_.erase(same_code ? one + 1 : one, first_.end());
+}
 
-  codes_.trim();
-  const Instant now = instant_now();
+StackReading PythonProcess::name_frames(Instant now) {
+  StackReading reading;
   for (const RawFrame& frame : first_) {
     PythonCode* code = codes_.find(frame.code, now);
     const std::optional<int> line = code ? codes_.line_at(*code, frame.code, frame.position) : std::nullopt;
@@ -102,6 +96,28 @@ StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snap
     reading.position = frame.position;
     reading.position_field = frame.address + at_.frame.position;
   }
+  return reading;
+}
+
+StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snapshot) {
+  constexpr int kMostWalks = 4;
+  walk(thread, snapshot, first_);
+  walk(thread, snapshot, second_);
+  for (int walks = 2; walks < kMostWalks && first_.empty() != second_.empty(); ++walks)
+    walk(thread, snapshot, first_.empty() ? first_ : second_);
+  const bool moved = first_ != second_;
+  keep_agreed_frames();
+
+  codes_.trim();
+  const Instant now = instant_now();
+  StackReading reading = name_frames(now);
+  // Code that was new may have been freed before it was read, unless its frame is still there.
+  if (codes_.last_addition() == now) {
+    walk(thread, snapshot, second_);
+    keep_agreed_frames();
+    reading = name_frames(now);
+  }
+  reading.moved = moved;
   return reading;
 }
 

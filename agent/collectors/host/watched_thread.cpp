@@ -1,5 +1,6 @@
 #include "agent/collectors/host/watched_thread.h"
 
+#include <thread>
 #include <utility>
 
 #include "trace/text.h"
@@ -10,11 +11,8 @@ namespace {
 /// A thread with no frames may get a new state whenever it calls Python. The search goes through all threads,
 /// so it is repeated less and less often.
 constexpr Duration kLeastSearchPause = 10ms, kLongestSearchPause = 2s;
-/// Python is rarely at one instruction of a line in three samples running. A long native call always is.
-constexpr int kRepeatsOfNativeCall = 2;
-/// A call that reads or writes is on the CPU for much of its time, in the kernel. If it is caught at I/O in a
-/// quarter of its samples, all of them count as that.
-constexpr int kSamplesAfterIo = 3;
+/// Long enough for a write to reach its next page, even one of a megabyte.
+constexpr Duration kDiskWatch = 250us;
 
 }  // namespace
 
@@ -41,43 +39,38 @@ StackReading WatchedThread::read_stack(Instant now) {
   return reading;
 }
 
-WatchedThread::LineHistory& WatchedThread::remember(const StackReading& reading) {
-  const std::uint64_t line = reading.stack.empty() ? 0 : reading.stack.back().hash();
+LineHistory& WatchedThread::history_of(const PythonStack& stack) {
+  const std::uint64_t line = stack.empty() ? 0 : stack.back().hash();
   LineHistory& history = lines_[line % lines_.size()];
-  if (history.line == line && history.position == reading.position && !reading.moved)
-    ++history.repeats;
-  else
-    history = {.line = line, .position = reading.position};
-  history.repeats = std::min(history.repeats, kRepeatsOfNativeCall);
+  if (!history.is_of(line)) history = LineHistory(line);
   return history;
 }
 
-HostReason WatchedThread::why_outside_python(LineHistory& history) {
+HostReason WatchedThread::why_outside_python(const StackReading& reading) {
+  // Without a line, nothing tells one call from the next.
+  if (reading.stack.empty() || reading.moved) return HostReason::native;
+  LineHistory& history = history_of(reading.stack);
+  if (const std::optional<HostReason> io = history.take_io()) return *io;
   // The kernel does not name the call of a running thread, but its count of bytes moves during the call.
-  if (history.in_io == 0 && history.repeats == kRepeatsOfNativeCall) {
-    const std::uint64_t bytes = files_.disk_bytes();
-    const bool uses_disk = bytes != std::exchange(disk_bytes_, bytes);
-    if (uses_disk && files_.disk_bytes() != bytes) history.caught_at(HostReason::disk, kSamplesAfterIo + 1);
-  }
-  if (history.in_io == 0) return HostReason::native;
-  --history.in_io;
-  return history.io;
+  const std::uint64_t bytes = files_.disk_bytes();
+  if (bytes == std::exchange(disk_bytes_, bytes)) return HostReason::native;
+  std::this_thread::sleep_for(kDiskWatch);
+  if (files_.disk_bytes() == bytes || !process_.python->stands_still(reading)) return HostReason::native;
+  history.caught_at_io(HostReason::disk);
+  return HostReason::disk;
 }
 
-HostReason WatchedThread::why_running(const StackReading& reading, LineHistory& history) {
-  if (!process_.python) return why_outside_python(history);
+HostReason WatchedThread::why_running(const StackReading& reading, bool has_run) {
+  if (!process_.python) return HostReason::native;
   const PythonTurn turn = process_.python->turn_of(python_thread_, tools_.snapshot);
-  if (!turn.holds) return why_outside_python(history);
+  if (!turn.holds) return why_outside_python(reading);
   if (turn.collecting) return HostReason::gc;
-  if (reading.moved) return HostReason::python;
   const std::optional<Duration> cpu_time = cpu_time_of(tid_);
-  if (!process_.python->stands_still(reading)) {
-    history.repeats = 0;
-    return HostReason::python;
-  }
-  // Standing still proves a native call only in a thread that is on a CPU.
-  const bool on_cpu = cpu_time_of(tid_) != cpu_time;
-  return on_cpu || history.repeats == kRepeatsOfNativeCall ? HostReason::native : HostReason::python;
+  const bool moved = reading.moved || !process_.python->stands_still(reading);
+  LineHistory& history = history_of(reading.stack);
+  if (has_run || moved) history.add(reading.position, moved);
+  return !moved && history.shows_a_long_call(cpu_time_of(tid_) != cpu_time) ? HostReason::native
+                                                                            : HostReason::python;
 }
 
 HostReason WatchedThread::why_blocked(const KernelState& state, const PythonStack& stack,
@@ -105,15 +98,13 @@ std::optional<Observation> WatchedThread::look() {
   seen.end = instant_now();
   if (!state.exists && reading.stack.empty()) return std::nullopt;
 
-  LineHistory& history = remember(reading);
   if (state.runnable) {
-    const HostReason running = why_running(reading, history);
-    contention_.measure(files_.times(), seen.end, tools_.quota.throttled(seen.end));
-    seen.reason = contention_.mark(running);
+    const bool has_run = contention_.measure(files_.times(), seen.end, tools_.quota.throttled(seen.end));
+    seen.reason = contention_.mark(why_running(reading, has_run));
   } else {
     seen.reason = why_blocked(state, reading.stack, seen.holder);
-    const bool at_io = seen.reason == HostReason::disk || seen.reason == HostReason::network;
-    if (at_io) history.caught_at(seen.reason, kSamplesAfterIo);
+    if (seen.reason == HostReason::disk || seen.reason == HostReason::network)
+      history_of(reading.stack).caught_at_io(seen.reason);
   }
   seen.stack = std::move(reading.stack);
   return seen;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/collectors/host/contention.h"
+#include "agent/collectors/host/line_history.h"
 #include "agent/collectors/host/python_process.h"
 
 namespace stepscope::agent {
@@ -36,24 +37,10 @@ class WatchedThread {
   ThreadFiles& files() { return files_; }
 
  private:
-  /// What the samples before have shown of one line.
-  struct LineHistory {
-    std::uint64_t line = 0;
-    Address position = 0;
-    int repeats = 0;  ///< How many in a row found the thread at `position`.
-    int in_io = 0;    ///< How many more of them are put down to `io`.
-    HostReason io = HostReason::unknown;
-
-    void caught_at(HostReason reason, int samples) {
-      io = reason;
-      in_io = samples;
-    }
-  };
-
   StackReading read_stack(Instant now);
-  LineHistory& remember(const StackReading& reading);
-  HostReason why_running(const StackReading& reading, LineHistory& history);
-  HostReason why_outside_python(LineHistory& history);
+  LineHistory& history_of(const PythonStack& stack);
+  HostReason why_running(const StackReading& reading, bool has_run);
+  HostReason why_outside_python(const StackReading& reading);
   HostReason why_blocked(const KernelState& state, const PythonStack& stack, PythonStack& holder);
 
   WatchedProcess& process_;
@@ -65,7 +52,7 @@ class WatchedThread {
   Instant next_search_;
   Duration search_pause_{};
   std::uint64_t disk_bytes_ = 0;
-  std::array<LineHistory, 64> lines_{};
+  std::array<LineHistory, 64> lines_;
 };
 
 }  // namespace stepscope::agent

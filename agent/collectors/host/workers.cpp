@@ -11,8 +11,8 @@ namespace {
 /// A scan reads a file for each of the job's threads, so it is repeated less often while it finds nothing
 /// new.
 constexpr Duration kLeastScanPause = 100ms, kLongestScanPause = 4s;
-/// A first look at a child costs milliseconds. One that is just starting needs another.
-constexpr int kExaminedInAScan = 8, kMostExaminations = 3;
+/// A first look at a child costs up to a millisecond.
+constexpr int kExaminedInAScan = 8;
 constexpr std::size_t kMostChildren = 256, kWorkerCodeBytes = 128 << 10;
 /// Jobs with many workers often run close to their limit on descriptors, so few workers keep any of ours.
 constexpr std::size_t kMostChildrenKeptOpen = 6;
@@ -83,11 +83,13 @@ std::optional<Observation> Workers::look_at(Child& child) {
   return seen;
 }
 
-void Workers::examine(Child& child) {
-  ++child.examined;
+/// A child that is just starting shows later what it is, and may yet replace its program.
+void Workers::examine(Child& child, Instant now) {
+  child.next_examination = now + (now - child.first_seen) / 2;
   WatchedProcess& process = child.process;
+  process.python.reset();
   if (!may_read_children_) child.thread.files().do_without_calls();
-  if (!process.python && job_.python && may_read_children_)
+  if (job_.python && may_read_children_)
     if (const auto image = find_python_in_child(job_.python->image(), process.pid, process.memory))
       process.python.emplace(process.memory, *image, kWorkerCodeBytes);
   if (child.thread.files().name().starts_with("pt_data_worker")) child.role = Role::loader;
@@ -102,11 +104,15 @@ void Workers::scan(Instant now) {
   for (const int pid : found) changed |= children_.try_emplace(pid, pid, tools_).second;
   int left = kExaminedInAScan;
   for (auto& [pid, child] : children_) {
-    if (child.role == Role::pool) look_at(child);  // It may have become a loader's worker.
-    if (child.role == Role::other && child.examined < kMostExaminations && left-- > 0) examine(child);
+    if (child.role == Role::pool) {
+      // It may have become a loader's worker, or another program.
+      const std::optional<Observation> seen = look_at(child);
+      if (!seen || seen->stack.empty()) child.role = Role::other;
+    }
+    if (child.role == Role::other && now >= child.next_examination && left-- > 0) examine(child, now);
   }
-  scan_pause_ = changed || left < 0 ? kLeastScanPause : std::min(2 * scan_pause_, kLongestScanPause);
-  next_scan_ = now + std::max(scan_pause_, kLeastScanPause);
+  scan_pause_ = std::clamp(changed || left < 0 ? 0s : 2 * scan_pause_, kLeastScanPause, kLongestScanPause);
+  next_scan_ = now + scan_pause_;
 }
 
 std::vector<Workers::Child*> Workers::current() {
@@ -128,7 +134,7 @@ std::optional<Observation> Workers::look(Instant now) {
   if (!seen) {
     // Most loaders start new workers for each epoch.
     worker.role = Role::other;
-    worker.examined = kMostExaminations;
+    worker.next_examination = Instant::max();
     next_scan_ = std::min(next_scan_, now + kLeastScanPause);
     return std::nullopt;
   }

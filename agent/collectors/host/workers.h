@@ -27,12 +27,12 @@ class Workers {
     WatchedProcess process;
     WatchedThread thread;
     Role role = Role::other;
-    int examined = 0;
+    Instant first_seen = instant_now(), next_examination;
     int idle_looks = 0;  ///< How many in a row found it waiting for work.
   };
 
   void scan(Instant now);
-  void examine(Child& child);
+  void examine(Child& child, Instant now);
   std::optional<Observation> look_at(Child& child);
   std::vector<Child*> current();
 
