@@ -6,8 +6,7 @@ import os
 import pathlib
 import re
 import subprocess
-
-import pytest
+import unittest
 
 from support import product
 
@@ -22,7 +21,7 @@ def interpreter(name):
     """The Python of an environment that scripts/setup makes: "torch", "python3.10" and so on."""
     python = product.ROOT / ".tools" / name / "bin/python"
     if not python.exists():
-        pytest.skip(f"{name} comes from conda-forge: install micromamba, and run scripts/test again")
+        raise unittest.SkipTest(f"{name} comes from conda-forge: install micromamba, and run scripts/test again")
     return python
 
 
