@@ -54,8 +54,9 @@ void OperatorLog::take_new_launches() {
        ++calls_taken_) {
     const LoggedCall& call = calls_[calls_taken_];
     if (!call.enqueues()) continue;
-    std::deque<Launch>& launches = threads_[call.thread].launches;
-    if (launches.size() == kMostLoggedLaunches) launches.pop_front();
+    std::vector<Launch>& launches = threads_[call.thread].launches;
+    if (launches.size() == kMostLoggedLaunches)
+      launches.erase(launches.begin(), launches.begin() + kMostLoggedLaunches / 4);
     launches.push_back({call.start});
   }
 }
@@ -102,8 +103,12 @@ void OperatorLog::forget_before(const StepView& step) {
   if (empty()) return;
   Time launched = step.when.end;
   for (const Work& op : step.ops) launched = std::min(launched, op.launched);
-  for (auto& [number, thread] : threads_)
-    while (!thread.launches.empty() && thread.launches.front().at < launched) thread.launches.pop_front();
+  for (auto& [number, thread] : threads_) {
+    // Erasing moves the rest, so it waits until they are the smaller part.
+    const auto needed = std::ranges::lower_bound(thread.launches, launched, {}, &Launch::at);
+    if (needed - thread.launches.begin() >= thread.launches.end() - needed)
+      thread.launches.erase(thread.launches.begin(), needed);
+  }
 }
 
 }  // namespace stepscope::analysis

@@ -54,7 +54,7 @@ class OperatorLog {
     NameId module = kNoName, line = kNoName;
   };
   struct Thread {
-    std::deque<Launch> launches;   ///< By time.
+    std::vector<Launch> launches;  ///< By time.
     std::deque<Forward> unplaced;  ///< Those that no module has closed around so far, by end.
   };
 
