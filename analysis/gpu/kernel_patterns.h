@@ -28,6 +28,9 @@ void find_plain_attention(std::span<const StreamKernel> kernels, const Speedups&
 /// How many tensors a fused update moves: it reads the weights, the gradient and each state, and writes all
 /// but the gradient.
 inline constexpr int kFusedAdamTensors = 7, kFusedMomentumTensors = 5;
+/// Its bytes a second, beside an elementwise kernel's. On an H100, PyTorch's fused Adam moves 2.2 TB/s in
+/// bf16 and 2.65 in fp32, and elementwise kernels move 3.0.
+inline constexpr double kFusedUpdatePace = 0.8;
 /// The same few kernels for one tensor after another. `run` is all pointwise and unclaimed.
 void find_tensor_loops(std::span<const StreamKernel> run);
 

@@ -49,7 +49,7 @@ KernelRole::Form form_of(std::string_view name, KernelKind kind) {
   if (KernelTraits{kind}.heavy() || kind == KernelKind::communication || kind == KernelKind::normalization)
     return other;
   if (contains_any(name, {"nchwtonhwc", "nhwctonchw", "ncdhwtondhwc", "ndhwctoncdhw"})) return layout;
-  if (contains_any(name, {"index", "scatter", "gather", "multi_tensor", "triton_for"})) return other;
+  if (contains_any(name, {"index_elementwise", "scatter_gather", "multi_tensor", "triton_for"})) return other;
   if (contains_any(name, {"elementwise_kernel", "catarraybatchedcopy", "fused_dropout_kernel", "triu_tril"}))
     return pointwise;
   if (contains_any(name, {"reduceop<", "native::reduce_kernel", "cunn_softmax", "::softmax_warp_"}))

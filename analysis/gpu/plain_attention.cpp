@@ -29,8 +29,10 @@ Softmax softmax_among(Kernels light) {
     if (does == divide && i >= 2 && light[i - 2].role.does == exponential)
       forward += light[i - 2].length + light[i].length;
   }
-  // Only the loss has both directions with no product between them.
-  if (forward > 0ns && backward > 0ns) return {};
+  // Only the loss has both directions with no product between them, unless a compiler recomputes the one.
+  const bool compiled =
+      std::ranges::any_of(light, [](const StreamKernel& kernel) { return !kernel.role.eager(); });
+  if (forward > 0ns && backward > 0ns && !compiled) return {};
   return {forward + backward, backward > 0ns};
 }
 

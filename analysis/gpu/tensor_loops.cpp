@@ -46,7 +46,8 @@ void claim_loop(const TensorLoop& loop) {
   }
   // One kernel for each tensor may as well be accumulating gradients, or clipping them.
   if (loop.turn == 1 || !(adam || (sgd && tensors_differ(loop)))) return;
-  const double kept = std::min(1.0, 1.0 * (adam ? kFusedAdamTensors : kFusedMomentumTensors) / moved);
+  const double kept =
+      std::min(1.0, (adam ? kFusedAdamTensors : kFusedMomentumTensors) / kFusedUpdatePace / moved);
   for (const StreamKernel& kernel : loop.kernels)
     *kernel.saving = {kernel.length - scaled(kernel.traffic(), kept), KernelFix::optimizer, true};
   loop.kernels.front().saving->merged = false;

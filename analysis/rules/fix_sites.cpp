@@ -1,23 +1,11 @@
 #include "analysis/rules/fix_sites.h"
 
-#include <charconv>
-
 #include "analysis/operators/totals.h"
 #include "analysis/rules/words.h"
+#include "trace/stack.h"
 
 namespace stepscope::analysis {
 namespace {
-
-/// torch.profiler writes a frame as "model.py(218): forward".
-Site site_of_frame(std::string_view frame) {
-  const std::size_t close = frame.rfind("): "), open = frame.rfind('(', close);
-  Site site{.function = std::string(frame)};
-  if (close == frame.npos || open == frame.npos) return site;
-  std::from_chars(frame.data() + open + 1, frame.data() + close, site.line);
-  site.path = frame.substr(0, open);
-  site.function = frame.substr(close + 3);
-  return site;
-}
 
 /// The few names of a topic that hold a part of `saved` that is worth mentioning.
 std::vector<Share> chief_shares(const RankResult& rank, Topic topic, Duration saved) {
@@ -36,10 +24,12 @@ std::vector<Share> chief_shares(const RankResult& rank, Topic topic, Duration sa
 void name_the_code(const RankResult& rank, Finding& finding) {
   const Duration saved = rank.steady.time(tallies_of(finding.fix).saved);
   const FixTopics topics = topics_of(finding.fix);
-  for (const Share& line : chief_shares(rank, topics.line, saved)) {
-    finding.sites.push_back(site_of_frame((*rank.names)[line.name]));
-    finding.sites.back().share = ratio(line.time, saved);
-  }
+  for (const Share& line : chief_shares(rank, topics.line, saved))
+    if (const std::optional<StackNode> node = node_of(*rank.names, line.name))
+      finding.sites.push_back({.path = std::string(node->frame.file),
+                               .line = node->frame.line,
+                               .function = std::string(node->frame.function),
+                               .share = ratio(line.time, saved)});
   const std::string line = finding.sites.empty() ? "" : site_text(finding.sites.front());
 
   const std::vector<Share> modules = chief_shares(rank, topics.module, saved);

@@ -1,5 +1,6 @@
 #include "analysis/rules/habits.h"
 
+#include "analysis/sites/phases.h"
 #include "trace/text.h"
 
 namespace stepscope::analysis {
@@ -53,7 +54,7 @@ Duration time_loading(const Step& steps, const Names& names) {
   Duration time{};
   for (const Share& share : steps.shares)
     if (share.topic == Topic::stall_range && names_a_loader(names[share.name])) time += share.time;
-  return time;
+  return std::max(time, time_in_loader(steps, names));
 }
 
 std::string_view loader_advice(const RankResult& rank, bool in_bursts) {

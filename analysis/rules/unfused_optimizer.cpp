@@ -15,8 +15,8 @@ std::optional<Finding> rules::unfused_optimizer(const KernelFacts& facts) {
        .remedy = "Give the optimizer fused=True or, if it has no such option, compile its step.",
        .assumption =
            sformat("Assumes that a fused update moves each weight's bytes {} times for Adam and {} for "
-                   "SGD, at the speed that these kernels reach now.",
-                   kFusedAdamTensors, kFusedMomentumTensors)});
+                   "SGD, at {} of these kernels' bandwidth, as PyTorch's does on an H100.",
+                   kFusedAdamTensors, kFusedMomentumTensors, percent_text(kFusedUpdatePace))});
 }
 
 }  // namespace stepscope::analysis

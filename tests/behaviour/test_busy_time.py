@@ -216,8 +216,8 @@ MOMENTUM = [(SCALE, 2), (ADD, 3), (ADD, 3)]
 
 
 def test_a_fused_optimizer_moves_each_tensor_once(report_on):
-    assert gains(report_on((BF16, 5), *update(ADAM, [0.1] * 6))) == about(unfused_optimizer=7.9)
-    assert gains(report_on((BF16, 5), *update(MOMENTUM, [1, 0.01] * 3))) == about(unfused_optimizer=9.1)
+    assert gains(report_on((BF16, 5), *update(ADAM, [0.1] * 6))) == about(unfused_optimizer=6.85)
+    assert gains(report_on((BF16, 5), *update(MOMENTUM, [1, 0.01] * 3))) == about(unfused_optimizer=5.34)
 
 
 def test_a_few_turns_or_even_sums_are_no_optimizer(report_on):
