@@ -32,6 +32,7 @@ SlowMatrices slow_matrices(const KernelFacts& facts, KernelFix fix) {
         named == Shortfall::none && use == TensorUse::missed ? Shortfall::plain : named;
     if (fix_for(shortfall) != fix) continue;
     const Duration saved = slow.speedups.saved(shortfall, kernel.steady.time, kernel.steady.count);
+    slow.work[shortfall] += kernel.steady.time;
     slow.saved[shortfall] += saved;
     if (saved > most) std::tie(most, slow.busiest) = std::tuple(saved, &kernel);
     if (slow.saved[shortfall] > slow.saved[slow.chief]) slow.chief = shortfall;

@@ -9,7 +9,7 @@ namespace stepscope::analysis {
 struct SlowMatrices {
   Speedups speedups;
   FixWork total;
-  PerEnum<Shortfall, Duration> saved;  ///< By the kernels' names, whichever fix has claimed them.
+  PerEnum<Shortfall, Duration> work, saved;  ///< By the kernels' names, whichever fix has claimed them.
   const KernelWork* busiest = nullptr;
   Shortfall chief = Shortfall::none;  ///< The one that loses most.
 };

@@ -4,6 +4,22 @@
 namespace stepscope::analysis {
 namespace {
 
+std::string fp32_evidence(const KernelFacts& facts, const SlowMatrices& slow) {
+  const bool attention = slow.chief == Shortfall::fp32_attention;
+  const Duration chief =
+      attention ? slow.work[slow.chief] : slow.work[Shortfall::plain] + slow.work[Shortfall::plain_and_thin];
+  const Duration rest = slow.work.total() - chief;
+  const std::string others = ratio(rest, slow.work.total()) < kNotable
+                                 ? ""
+                                 : sformat(" Other {} in 32 bits take {}.",
+                                           attention ? "matrix kernels" : "matrix and attention kernels",
+                                           duration_text(per_step(facts.rank, rest)));
+  return sformat(
+      "{} {}{}.{}",
+      attention ? "Attention kernels in fp32 take" : "Matrix kernels that do not use the tensor cores take",
+      work_text(facts, chief), led_by(slow), others);
+}
+
 std::string fp32_remedy(const KernelFacts& facts, const SlowMatrices& slow) {
   const std::string in_half = half_precision_remedy(facts, slow.speedups);
   if (slow.chief == Shortfall::fp32_attention) return in_half + ": the fast attention kernels need 16 bits.";
@@ -28,15 +44,10 @@ std::optional<Finding> rules::tensor_cores_unused(const KernelFacts& facts) {
   if (slow.chief == Shortfall::none || slow.chief == Shortfall::tf32 || !worth_fixing(facts, slow.total))
     return std::nullopt;
   const bool attention = slow.chief == Shortfall::fp32_attention;
-  const bool some_tf32 = ratio(slow.saved[Shortfall::tf32], slow.saved.total()) >= kWorthMentioning;
-  const std::string_view kernels = attention
-                                       ? "Attention in fp32, with any other 32-bit matrix kernels, takes"
-                                   : some_tf32 ? "Matrix kernels in TF32, or off the tensor cores, take"
-                                               : "Matrix kernels that do not use the tensor cores take";
   return fix_finding(
       facts, slow.total,
       {.headline = attention ? "attention runs in fp32" : "matrix kernels miss the tensor cores",
-       .evidence = sformat("{} {}{}.", kernels, work_text(facts, slow.total.work), led_by(slow)),
+       .evidence = fp32_evidence(facts, slow),
        .remedy = fp32_remedy(facts, slow),
        .replaces = {FindingId::compute_limit, FindingId::tensor_cores_underused},
        .assumption = precision_assumption(facts, slow)});
