@@ -24,7 +24,7 @@ std::string peaks_text(const KernelFacts& facts, const Speedups& rates) {
 SlowMatrices slow_matrices(const KernelFacts& facts, KernelFix fix) {
   SlowMatrices slow{.speedups = speedups_on(facts.rank.info.gpu), .total = measured_work(facts, fix)};
   const bool measured = savings_were_measured(facts);
-  Duration most{};
+  PerEnum<Shortfall, const KernelWork*> busiest;
   for (const KernelWork& kernel : facts.kernels) {
     const Shortfall named = kernel_role(kernel.name, kernel.kind).shortfall;
     const TensorUse use = tensor_use(kernel.name, kernel.kind, kernel.limit);
@@ -34,19 +34,18 @@ SlowMatrices slow_matrices(const KernelFacts& facts, KernelFix fix) {
     const Duration saved = slow.speedups.saved(shortfall, kernel.steady.time, kernel.steady.count);
     slow.work[shortfall] += kernel.steady.time;
     slow.saved[shortfall] += saved;
-    if (saved > most) std::tie(most, slow.busiest) = std::tuple(saved, &kernel);
+    if (busiest[shortfall] == nullptr) busiest[shortfall] = &kernel;
     if (slow.saved[shortfall] > slow.saved[slow.chief]) slow.chief = shortfall;
     if (measured && shortfall == named) continue;
     slow.total.work += kernel.steady.time;
     slow.total.saved += saved;
     slow.total.kernels += kernel.steady.count;
   }
+  slow.busiest = busiest[slow.chief];
   return slow;
 }
 
-std::string led_by(const SlowMatrices& slow) {
-  return slow.busiest == nullptr ? "" : ", led by " + short_kernel_name(slow.busiest->name);
-}
+std::string led_by(const SlowMatrices& slow) { return ", led by " + short_kernel_name(slow.busiest->name); }
 
 std::string precision_assumption(const KernelFacts& facts, const SlowMatrices& slow) {
   constexpr PerEnum<Shortfall, std::string_view> kWhat{

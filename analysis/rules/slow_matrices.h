@@ -10,13 +10,13 @@ struct SlowMatrices {
   Speedups speedups;
   FixWork total;
   PerEnum<Shortfall, Duration> work, saved;  ///< By the kernels' names, whichever fix has claimed them.
-  const KernelWork* busiest = nullptr;
-  Shortfall chief = Shortfall::none;  ///< The one that loses most.
+  Shortfall chief = Shortfall::none;         ///< The one that loses most.
+  const KernelWork* busiest = nullptr;       ///< Of those with that shortfall; null if it is `none`.
 };
 /// Adds to the pass's figures the kernels that only the counters give away, and steps stored without them.
 SlowMatrices slow_matrices(const KernelFacts& facts, KernelFix fix);
 
-/// ", led by ampere_sgemm_128x64_nn", or nothing.
+/// ", led by ampere_sgemm_128x64_nn".
 std::string led_by(const SlowMatrices& slow);
 /// The speed-ups that the gain assumes, and the peaks that they come from.
 std::string precision_assumption(const KernelFacts& facts, const SlowMatrices& slow);

@@ -26,8 +26,8 @@ std::string fp32_remedy(const KernelFacts& facts, const SlowMatrices& slow) {
   // Before Ampere, only aligned sizes reach the tensor cores at all.
   if (matrix_work(facts.kernels, {TensorUse::missed}).mostly_half_precision())
     return std::string(kAlignShapes);
-  const bool tf32_helps = slow.speedups.tf32_tflops > slow.speedups.fp32_tflops && slow.busiest != nullptr &&
-                          slow.busiest->kind == KernelKind::matrix;
+  const bool tf32_helps =
+      slow.speedups.tf32_tflops > slow.speedups.fp32_tflops && slow.busiest->kind == KernelKind::matrix;
   const bool tf32_allowed = std::ranges::any_of(facts.kernels, [](const KernelWork& kernel) {
     return kernel.kind == KernelKind::matrix &&
            kernel_role(kernel.name, kernel.kind).shortfall == Shortfall::tf32;
