@@ -67,11 +67,30 @@ std::optional<Remedy> late_remedy(LateCause cause) {
   return kRemedies[cause];
 }
 
+/// A replay takes a wait for data to last as long in a shorter step, as it does if the loop loads its own
+/// batches. Workers load all the time, so if they fall behind, the wait only grows by what the step loses.
+enum class Loader : std::uint8_t { unknown, in_the_loop, workers };
+
+Loader loader_of(const std::vector<Finding>& findings) {
+  const auto input = std::ranges::find(findings, FindingId::input_stall, &Finding::id);
+  if (input == findings.end() || input->sites.empty() || input->sites[0].samples == 0) return Loader::unknown;
+  const Site& site = input->sites[0];
+  // Waits in a few slow steps may be the start of an epoch, when even quick workers have nothing ready.
+  if (site.process == HostProcess::worker) return input->overlaps ? Loader::unknown : Loader::workers;
+  const bool works = site.reason == HostReason::python || site.reason == HostReason::native ||
+                     site.reason == HostReason::disk;
+  return works ? Loader::in_the_loop : Loader::unknown;
+}
+
 class Predictor {
  public:
-  explicit Predictor(const JobFacts& facts) : facts_(facts), replays_(facts.typical) {}
+  Predictor(const JobFacts& facts, Loader loader) : facts_(facts), replays_(facts.typical), loader_(loader) {}
 
   const ReplaySum& replays() const { return replays_; }
+
+  bool may_wait_for_workers(const Prediction& prediction) const {
+    return prediction.next_limit == StepClass::input && loader_ == Loader::unknown;
+  }
 
   std::optional<Prediction> predict(const Fixes& fixes) const {
     const Duration least = fixes.before - fixes.ceiling;
@@ -89,11 +108,13 @@ class Predictor {
     // A poor replay is believed only where it agrees with the ceiling, which does not depend on it.
     if (!reproduced && std::abs(ratio(step.length, least) - 1) > kMostReplayError) return std::nullopt;
 
+    // A fix can also close gaps that its ceiling leaves to another cause. Only the range counts on that.
     Prediction prediction{fixes.before, std::min(std::max(step.length, least), fixes.before), step.limit};
     if (prediction.step <= 0ns) return std::nullopt;
-    const Duration fastest = prediction.step;
+    if (step.limit == StepClass::input && loader_ == Loader::workers)
+      return Prediction{fixes.before, fixes.before - fixes.occasional, step.limit};
     allow_for_peers(fixes, prediction);
-    prediction.range = range_of(fixes, prediction, fastest, step.lost);
+    prediction.range = range_of(fixes, prediction, step);
     return prediction;
   }
 
@@ -150,39 +171,39 @@ class Predictor {
   }
 
   std::optional<std::pair<Duration, Duration>> range_of(const Fixes& fixes, const Prediction& prediction,
-                                                        Duration fastest, Duration idle) const {
+                                                        const ReplayedStep& replayed) const {
     const StepClass limit = prediction.next_limit;
     const Duration doubt = scaled(
         prediction.step, std::abs(replays_.error()) + (limit == StepClass::launch ? kHostPaceSpread : 0));
+    const Duration shortest =
+        std::min(replayed.length, std::max(replayed.length - doubt, fixes.before - fixes.ceiling)) -
+        (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
     // Kernels that gain less than was assumed first fill the time in which the GPU would be idle.
-    const Duration shortest = std::max(fastest - doubt, fixes.before - fixes.ceiling) -
-                              (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
-    const Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - idle);
-    // Workers prepare batches while the job waits, so they may be no sooner for a shorter step.
+    const Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
     const std::pair range{
         std::clamp(shortest, prediction.step / 2, prediction.step),
-        limit == StepClass::input ? prediction.before : std::min(longest, prediction.before)};
+        may_wait_for_workers(prediction) ? prediction.before : std::min(longest, prediction.before)};
     return ratio(range.second - range.first, prediction.step) >= kNarrowestRange ? std::optional(range)
                                                                                  : std::nullopt;
   }
 
   const JobFacts& facts_;
   ReplaySum replays_;
+  Loader loader_;
 };
 
 /// What a prediction takes for granted. The findings inside busy time state their own rates.
 std::string assumption_of(const Finding& finding, const Step& sum) {
   if (finding.id == FindingId::launch_overhead)
-    return sformat("This assumes CUDA graphs with {:g} us between kernels, as measured on an H100.",
+    return sformat("Assumes CUDA graphs with {:g} us between kernels, as measured on an H100.",
                    to_ms(kGraphNodeGap) * 1e3);
   if (finding.id == FindingId::exposed_transfer &&
       over_half(sum.time(Tally::pageable_ns), sum.time(Tally::host_copy_ns)))
-    return sformat(
-        "This assumes that pinned copies reach {:g} GB/s, as on PCIe 4, and run beside the kernels.",
-        kPinnedBytesPerSecond / 1e9);
+    return sformat("Assumes that pinned copies reach {:g} GB/s, as on PCIe 4, and run beside the kernels.",
+                   kPinnedBytesPerSecond / 1e9);
   if (finding.id == FindingId::exposed_communication &&
       finding.prediction->next_limit == StepClass::communication)
-    return "This assumes full overlap at the recorded bandwidth. Sending less could gain more.";
+    return "Assumes full overlap at the recorded bandwidth. Sending less could gain more.";
   return finding.assumption;
 }
 
@@ -201,14 +222,19 @@ std::vector<const Finding*> first_findings(const std::vector<Finding>& findings)
 }  // namespace
 
 void add_predictions(const JobFacts& facts, Verdict& verdict) {
-  const Predictor predictor(facts);
+  const Predictor predictor(facts, loader_of(verdict.findings));
   verdict.replayed_step = predictor.replays().unchanged();
   for (Finding& finding : verdict.findings) {
     if (!has_gain(finding)) continue;
     Fixes fixes;
     add_fix(finding, predictor.replays(), fixes);
     finding.prediction = predictor.predict(fixes);
-    if (finding.prediction) finding.assumption = assumption_of(finding, facts.typical.steady);
+    if (!finding.prediction) continue;
+    finding.assumption = assumption_of(finding, facts.typical.steady);
+    if (finding.prediction->range && predictor.may_wait_for_workers(*finding.prediction))
+      finding.assumption +=
+          sformat("{}If a loader's workers set the pace, the gain comes only once they are faster.",
+                  finding.assumption.empty() ? "" : " ");
   }
   const std::vector<const Finding*> first = first_findings(verdict.findings);
   if (first.size() < 2) return;

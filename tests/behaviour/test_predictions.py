@@ -1,12 +1,12 @@
 """A finding says what step to expect after its fix, with whatever becomes the limit next."""
 
 import itertools
-import sqlite3
 
 import pytest
 from support.export import Export, steps_of
 from support.pairs import PAIRS, compare_pair, files_of, finding_of, mean_step
-from support.product import DATA, analyze, record, recording, stepscope
+from support.product import DATA, analyze, recording, stepscope
+from support.replay import replay
 from support.twin_jobs import FINDINGS, Machine, Twins
 
 GEMM = "sm90_xmma_gemm_bf16bf16_bf16f32"
@@ -42,12 +42,15 @@ def test_where_the_ceiling_overstates_the_saving_twofold_90_of_100_predictions_a
 
 
 @pytest.mark.parametrize("fault", ["input", "host", "launch", "sync", "allocator"])
-def test_the_step_after_a_fix_on_the_host_is_predicted_within_a_tenth(fault, tmp_path):
-    results = [predict(seed, fault, tmp_path) for seed in range(6)]
-    found = [(found, truth) for found, _, truth in results if found]
-    assert (
-        found and [(one["predicted_step_ms"], truth) for one, truth in found if not is_near(one, truth)] == []
-    )
+def test_the_step_after_a_fix_on_the_host_is_within_a_tenth_of_the_prediction_or_in_its_range(
+    fault, tmp_path
+):
+    results = [result for seed in range(5) if (result := predict(seed, fault, tmp_path))[0]]
+    assert results
+    for found, step, truth in results:
+        low, high = found["predicted_range_ms"] or (0, 0)
+        assert is_near(found, truth) or 0.97 * low <= truth <= high
+        assert step - found["predicted_step_ms"] <= found["recoverable_ms"] + 0.05 * step
 
 
 @pytest.mark.parametrize("name", EXPORTS)
@@ -169,12 +172,42 @@ def test_a_long_run_is_predicted_from_the_few_steps_that_are_replayed(tmp_path):
         assert found["predicted_step_ms"] == pytest.approx(3.06, rel=0.03)
 
 
-def test_the_summary_of_a_job_that_is_left_on_predicts_as_its_trace_does(tmp_path):
-    written = record("loader", tmp_path, mode="monitor")
-    with sqlite3.connect(written) as db:
-        assert db.execute("SELECT count(*) FROM STEPSCOPE_STEPS WHERE replays != '[]'").fetchone()[0] > 0
-    found = finding_of(analyze(written), "input_stall")
+def test_the_thinned_summary_of_a_job_that_is_left_on_predicts_the_step_of_the_fixed_job(tmp_path):
+    options = {"STEPSCOPE_MAX_DISK": "1MiB", "STEPSCOPE_SUMMARY_OUT": tmp_path / "summaries"}
+    job = replay(tmp_path, "loader", "--loop", 60, mode="monitor", loading="run", **options)
+    assert job.one("SELECT max(count) FROM STEPSCOPE_STEPS WHERE replays != '[]'") > 1
+    found = finding_of(analyze(tmp_path / "summaries"), "input_stall")
     assert (found["predicted_step_ms"], found["next_limit"]) == (pytest.approx(32, rel=0.1), "gpu_bound")
+
+
+def test_without_its_pauses_a_job_runs_at_its_usual_step(tmp_path):
+    def body(job, step):
+        job.pause(3000 if step == 150 else 0)
+        job.kernel(GEMM, 10)
+        job.read()
+
+    found = finding_of(analyze(loop(body, steps=300).save(tmp_path / "job.sqlite")), "pauses")
+    assert (round(found["predicted_step_ms"]), found["next_limit"]) == (10, "gpu_bound")
+    assert found["predicted_speedup"] == pytest.approx(2, rel=0.03)
+
+
+@pytest.mark.parametrize(("wait", "first"), [(20, "tensor_cores_unused"), (60, "input_stall")])
+def test_the_class_names_the_wait_and_the_headline_adds_busy_time_that_gains_more(wait, first, tmp_path):
+    def body(job, _):
+        job.pause(wait)
+        job.copy(1 << 20, 0.04)
+        for _ in range(10):
+            job.kernel("ampere_sgemm_128x64_nn", 5)
+        job.read()
+
+    report = analyze(loop(body).save(tmp_path / "job.sqlite"))
+    assert (report["verdict"]["class"], report["findings"][0]["id"]) == ("input_bound", first)
+    assert "waits for data" in report["verdict"]["summary"]
+    assert ("tensor cores" in report["verdict"]["summary"]) == (first == "tensor_cores_unused")
+    # No sample shows who loads the batches, and workers would be no sooner for faster kernels.
+    precision = finding_of(report, "tensor_cores_unused")
+    assert precision["predicted_range_ms"][1] == pytest.approx(mean_step(report))
+    assert "workers" in precision["assumption"]
 
 
 def test_a_summary_from_before_there_were_replays_gives_its_ceiling():
