@@ -106,18 +106,6 @@ void explain_signal(int signal) {
                  sent_on_purpose ? "" : ". To rule stepscope out, run it again with STEPSCOPE_DISABLE=1"));
 }
 
-/// The deepest folder that holds all of them, as briefly as it can be named from here.
-std::string common_folder(const std::vector<std::filesystem::path>& files) {
-  std::filesystem::path folder = files.front().parent_path();
-  for (const std::filesystem::path& file : files)
-    while (folder.has_relative_path() && *file.lexically_relative(folder).begin() == "..")
-      folder = folder.parent_path();
-  std::error_code deleted;
-  const std::filesystem::path relative = folder.lexically_relative(std::filesystem::current_path(deleted));
-  return relative.empty() || *relative.begin() == ".." || relative.string().starts_with('-') ? folder
-                                                                                             : relative;
-}
-
 /// The folders that exist of those that `pattern` can stand for. The job may have had another id or host.
 std::vector<std::filesystem::path> folders_matching(const std::string& pattern, const ProcessInfo& process) {
   const settings::FolderRoot root = settings::folder_root(pattern, process);
@@ -166,7 +154,7 @@ void print_result(const settings::Settings& settings, const std::vector<std::fil
     std::cerr << '\n';
     report::print_verdict(std::cerr, job, report::Terminal::of(STDERR_FILENO));
   }
-  const std::string folder = printable(shell_word(common_folder(job::files_of(arguments))));
+  const std::string folder = printable(shell_word(job::common_folder(job::files_of(arguments))));
   std::cerr << "Details: stepscope report " << folder << "\nVerdict: stepscope analyze " << folder << '\n';
 }
 
@@ -189,7 +177,8 @@ int run_and_judge(const std::vector<std::string>& words, const Variables& chosen
     if (end.signal) explain_signal(*end.signal);
     const ProcessInfo process = settings::this_process();
     if (!settings.prometheus_dir.empty())
-      report::remove_dead_textfiles(settings::expand_folder(settings.prometheus_dir, process), process.host);
+      report::remove_dead_textfiles(settings::expand_folder(settings.prometheus_dir, process), process.host,
+                                    settings.keep_totals);
     const std::vector<std::filesystem::path> files = files_of_run(settings, process, run.launch);
     note_end(settings, run, end.status, files);
     print_result(settings, files);

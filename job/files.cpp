@@ -27,7 +27,10 @@ void pass_over_newest_without_gpu_work(std::vector<source::CatalogJob>& jobs, co
 
 void list_jobs(const std::vector<source::CatalogJob>& jobs, const Listener& listener) {
   constexpr std::size_t kMostListed = 10;
-  listener.note(sformat("found {} jobs, and took the newest; choose another with --job ID", jobs.size()));
+  listener.note(
+      sformat("found {} jobs, and took the newest; choose another with --job ID, or rank them all with "
+              "`stepscope fleet`",
+              jobs.size()));
   for (std::size_t i = 0; i < std::min(jobs.size(), kMostListed); ++i)
     listener.note(sformat("{} {}", i == 0 ? '*' : ' ', source::describe(jobs[i])));
 }
@@ -92,8 +95,7 @@ void Files::visit(std::size_t file, source::ReadOptions options, const RankVisit
 }
 
 std::vector<Warning> Files::finish() {
-  if (std::ranges::count(visits_, "", &Visit::why_passed_over) == 0)
-    throw Error(visits_.front().why_passed_over);
+  if (all_passed_over()) throw Error(visits_.front().why_passed_over);
   for (const Visit& visit : visits_) {
     if (visit.no_gpu_work)
       request_.listener.note("passed over " + visit.why_passed_over);
@@ -107,6 +109,27 @@ std::vector<Warning> Files::finish() {
                         sformat("Left out {}. If it is part of this job, the result lacks it.", problem)});
   analysis::keep_first_few(warnings, WarningId::unreadable_file);
   return warnings;
+}
+
+std::vector<std::pair<std::filesystem::path, std::string>> Files::unreadable() const {
+  std::vector<std::pair<std::filesystem::path, std::string>> found;
+  for (std::size_t i = 0; i < paths_.size(); ++i)
+    if (!visits_[i].no_gpu_work && !visits_[i].why_passed_over.empty())
+      found.emplace_back(paths_[i], visits_[i].why_passed_over);
+  return found;
+}
+
+std::string common_folder(const std::vector<std::filesystem::path>& files) {
+  std::error_code deleted;
+  const std::filesystem::path here = std::filesystem::current_path(deleted);
+  const auto whole = [&](const std::filesystem::path& file) { return (here / file).lexically_normal(); };
+  std::filesystem::path folder = whole(files.front()).parent_path();
+  for (const std::filesystem::path& file : files)
+    while (folder.has_relative_path() && !whole(file).native().starts_with(folder.native() + '/'))
+      folder = folder.parent_path();
+  const std::filesystem::path relative = folder.lexically_relative(here);
+  return relative.empty() || *relative.begin() == ".." || relative.string().starts_with('-') ? folder
+                                                                                             : relative;
 }
 
 std::vector<std::filesystem::path> files_of(const Request& request) {

@@ -1,9 +1,5 @@
 #include "job/load.h"
 
-#include <atomic>
-#include <exception>
-#include <thread>
-
 #include "analysis/analyzer.h"
 #include "analysis/gpu/limit_pass.h"
 #include "analysis/model/api_names.h"
@@ -14,6 +10,7 @@
 #include "source/input/snapshot.h"
 #include "source/nsys/nsys.h"
 #include "source/own/recording.h"
+#include "source/parallel.h"
 #include "trace/text.h"
 
 namespace stepscope::job {
@@ -68,14 +65,15 @@ analysis::RankResult judge_stored(const source::Trace& trace, const source::Trac
   return analysis::judge_rank(rank.info, trace.names, *rank.stored_steps, std::move(totals), options);
 }
 
-std::vector<analysis::RankResult> analyze_file(Files& files, std::size_t file, const Request& request) {
+std::vector<analysis::RankResult> analyze_file(Files& files, std::size_t file, const Request& request,
+                                               const OptionsOfRank& options_of) {
   const auto wanted = [](std::string_view name) {
     return analysis::call_kind(name) != analysis::CallKind::other;
   };
   std::vector<analysis::RankResult> results;
   files.visit(file, {.need_activity = needs_activity(request.analysis), .wants_call = wanted},
               [&](source::Trace& trace, source::TraceRank& rank) {
-                results.push_back(analyze_rank(trace, rank, rank_options(request, rank.info)));
+                results.push_back(analyze_rank(trace, rank, options_of(trace, rank.info)));
                 if (files.paths().size() > kManyFiles)
                   for (Step& step : results.back().steps) {
                     step.shares = std::vector<Share>();
@@ -83,33 +81,6 @@ std::vector<analysis::RankResult> analyze_file(Files& files, std::size_t file, c
                   }
               });
   return results;
-}
-
-/// Runs `task(0)` to `task(count - 1)` on a few threads. An exception is rethrown for the lowest index.
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& task) {
-  constexpr std::size_t kMostThreads = 8;  // Each holds a whole trace open, and the machine may be shared.
-  std::vector<std::exception_ptr> failures(count);
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = 0; (index = next++) < count;) {
-      try {
-        task(index);
-      } catch (...) {
-        failures[index] = std::current_exception();
-      }
-    }
-  };
-  std::vector<std::jthread> others;
-  try {
-    while (others.size() + 1 <
-           std::min<std::size_t>({count, kMostThreads, std::thread::hardware_concurrency()}))
-      others.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do the work.
-  }
-  work();
-  others.clear();
-  for (const std::exception_ptr& failure : failures)
-    if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace
@@ -136,8 +107,14 @@ analysis::RankResult analyze_rank(const source::Trace& trace, source::TraceRank&
 
 analysis::JobResult load(const Request& request) {
   Files files(request);
+  return load(files, request,
+              [&](const source::Trace&, const RankInfo& rank) { return rank_options(request, rank); });
+}
+
+analysis::JobResult load(Files& files, const Request& request, const OptionsOfRank& options_of) {
   std::vector<std::vector<analysis::RankResult>> by_file(files.paths().size());
-  in_parallel(by_file.size(), [&](std::size_t i) { by_file[i] = analyze_file(files, i, request); });
+  source::in_parallel(by_file.size(),
+                      [&](std::size_t i) { by_file[i] = analyze_file(files, i, request, options_of); });
   const std::vector<Warning> unreadable = files.finish();
   std::vector<analysis::RankResult> ranks;
   for (std::vector<analysis::RankResult>& some : by_file) std::ranges::move(some, std::back_inserter(ranks));

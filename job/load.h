@@ -15,6 +15,10 @@ namespace stepscope::job {
 /// Reads a few files at a time, in parallel. Throws Error.
 analysis::JobResult load(const Request& request);
 
+/// The same for files that are chosen already, with options that depend on each rank's file.
+using OptionsOfRank = std::function<analysis::AnalysisOptions(const source::Trace&, const RankInfo&)>;
+analysis::JobResult load(Files& files, const Request& request, const OptionsOfRank& options_of);
+
 analysis::RankResult analyze_rank(const source::Trace& trace, source::TraceRank& rank,
                                   const analysis::AnalysisOptions& options);
 

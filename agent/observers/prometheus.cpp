@@ -25,10 +25,14 @@ class PrometheusObserver : public Observer {
       : context_(std::move(context)),
         path_(report::textfile_path(context_.settings.prometheus_dir, context_.rank)) {}
 
-  void on_step(const Step& step) override { recent_.add(step); }
+  void on_step(const Step& step) override {
+    recent_.add(step);
+    totals_.add(step);
+  }
 
   void on_status() override {
-    if (context_.rank.agent->finished) {
+    const bool finished = context_.rank.agent->finished, keep_totals = context_.settings.keep_totals;
+    if (finished && !keep_totals) {
       std::error_code ignored;
       std::filesystem::remove(path_, ignored);
       return;
@@ -36,9 +40,11 @@ class PrometheusObserver : public Observer {
     const report::WallTime now = std::chrono::system_clock::now();
     if (std::chrono::abs(now - swept_) > kSweepPeriod) {
       swept_ = now;
-      report::remove_dead_textfiles(path_.parent_path(), context_.rank.process.host);
+      report::remove_dead_textfiles(path_.parent_path(), context_.rank.process.host, keep_totals);
     }
     report::Pulse pulse = recent_.pulse(context_.rank, context_.names, now);
+    pulse.totals = totals_.advance(context_.rank, Time{context_.settings.delay});
+    pulse.ended = finished;
     std::set<int>& devices = training_devices();
     devices.erase(context_.rank.device);
     if (pulse.trains) devices.insert(context_.rank.device);
@@ -55,6 +61,7 @@ class PrometheusObserver : public Observer {
   ObserverContext context_;
   std::filesystem::path path_;
   report::RecentSteps recent_;
+  analysis::RunningTotals totals_;
   report::WallTime swept_;
   bool warned_ = false;
 };

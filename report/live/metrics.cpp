@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "report/fleet/wording.h"
 #include "trace/text.h"
 
 namespace stepscope::report {
@@ -69,22 +70,30 @@ std::string labels_text(std::initializer_list<Label> labels) {
 /// device need not equal.
 std::string identity_of(const RankInfo& info) {
   const ProcessInfo& process = info.process;
-  const std::string& uuid = info.gpu.uuid;
-  const bool bare = !uuid.empty() && !uuid.starts_with("GPU-") && !uuid.starts_with("MIG-");
   return labels_text({{"job_id", process.job_id.empty() ? process.host : process.job_id},
                       {"rank", std::to_string(process.rank.value_or(0))},
                       {"Hostname", process.host},
-                      {"UUID", bare ? "GPU-" + uuid : uuid},
+                      {"UUID", gpu_uuid_text(info.gpu.uuid)},
                       {"pid", std::to_string(process.pid)},
                       {"cuda_device", std::to_string(info.device)}})
       .substr(1);
+}
+
+/// In milliseconds of Unix time.
+std::string start_label(const RankInfo& info) {
+  return std::to_string(info.epoch_ns.value_or(0) / 1'000'000);
 }
 
 /// Keeps the series of one metric together, as the format requires.
 class Exposition {
  public:
   /// Labels the series that follow. False for a rank that has been seen, whose series would clash.
-  bool start_rank(const RankInfo& info) { return seen_.insert(identity_ = identity_of(info)).second; }
+  bool start_rank(const Pulse& pulse) {
+    identity_ = identity_of(pulse.info);
+    // An ended run has only series that say when it started, which those of its restart cannot clash with.
+    const bool new_run = seen_.insert(sformat("{} {}", identity_, start_label(pulse.info))).second;
+    return new_run && (pulse.ended || seen_.insert(identity_).second);
+  }
 
   /// A name that ends in `_total` is a counter, and any other a gauge.
   void add(std::string_view name, std::string_view help, std::optional<double> value,
@@ -152,6 +161,30 @@ void add_budget(Exposition& out, const Pulse& pulse) {
           seconds(pulse.wall_time(traced.end)));
 }
 
+/// These carry their owner, since they outlive `rank_info`, and their start, since a restarted container's
+/// process has the same id and host as the last. A counter appears once it is above 0.
+void add_gpu_seconds(Exposition& out, const Pulse& pulse) {
+  const ProcessInfo& process = pulse.info.process;
+  const std::string started = start_label(pulse.info);
+  const auto add = [&](std::string_view name, std::string_view help, double value, Label kind) {
+    if (value <= 0) return;
+    out.add(name, help, value,
+            {{"job_name", process.job_name.empty() ? process.program : process.job_name},
+             {"user", process.user},
+             {"account", process.account},
+             {"started", started},
+             kind});
+  };
+  const analysis::GpuSeconds& totals = pulse.totals;
+  for (const analysis::TimePart part : all_of<analysis::TimePart>())
+    add("gpu_seconds_total", "Time for which the GPU was held, by the part of the run.", totals.parts[part],
+        {"part", name_of(part)});
+  for (const analysis::Waste cause : all_of<analysis::Waste>())
+    add("gpu_wasted_seconds_total", "The part of that in which it did not compute, by cause.",
+        totals.wasted[cause], {"cause", name_of(cause)});
+  add("gpu_compute_seconds_total", "The part of that in which it computed.", totals.compute, {});
+}
+
 void add_agent(Exposition& out, const RankInfo& info) {
   const AgentCost& cost = info.agent->cost;
   out.add("agent_state", "What the agent is doing. Always 1.", 1, {{"state", info.agent->state}});
@@ -174,7 +207,9 @@ void add_agent(Exposition& out, const RankInfo& info) {
 std::string metrics_text(std::span<const Pulse> ranks) {
   Exposition out;
   for (const Pulse& pulse : ranks) {
-    if (!out.start_rank(pulse.info)) continue;
+    if (!out.start_rank(pulse)) continue;
+    add_gpu_seconds(out, pulse);
+    if (pulse.ended) continue;
     add_steps(out, pulse);
     add_budget(out, pulse);
     for (const DeviceMetric& metric : kDeviceMetrics)

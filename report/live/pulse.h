@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/fleet/running_totals.h"
 #include "analysis/live/stall_watch.h"
 #include "analysis/model/result.h"
 #include "trace/info.h"
@@ -29,6 +30,8 @@ struct Pulse {
   bool trains = false;
   analysis::Efficiency efficiency;  ///< For the caller to fill in, since it takes a count of the job's GPUs.
   std::optional<Time> last_step;    ///< When it ended.
+  analysis::GpuSeconds totals;      ///< For the caller to fill in, since they take every step of the run.
+  bool ended = false;               ///< The job has exited or was killed, so only its totals still hold.
 
   /// Whether the job is doing nothing now, so that the figures above are those of the steps before that.
   bool stopped() const { return info.agent->stall || info.agent->state == analysis::kSilentState; }

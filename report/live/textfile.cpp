@@ -9,6 +9,7 @@
 #include <charconv>
 
 #include "report/live/liveness.h"
+#include "trace/descriptor.h"
 #include "trace/text.h"
 
 namespace stepscope::report {
@@ -51,12 +52,11 @@ std::optional<Owner> owner_of(std::string_view name) {
 std::error_code write_new_file(const std::string& path, std::string_view text) {
   // The folder may be open to every user, so a link that waits under this name is never followed.
   unlink(path.c_str());
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (file < 0) return {errno, std::generic_category()};
-  fchmod(file, 0644);  // Whatever the job's umask, since node_exporter runs as another user.
-  const ssize_t written = write(file, text.data(), text.size());
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!file) return {errno, std::generic_category()};
+  fchmod(file.get(), 0644);  // Whatever the job's umask, since node_exporter runs as another user.
+  const ssize_t written = write(file.get(), text.data(), text.size());
   const int cause = written < 0 ? errno : written < std::ssize(text) ? ENOSPC : 0;
-  close(file);
   return {cause, std::generic_category()};
 }
 
@@ -77,7 +77,7 @@ std::error_code replace_textfile(const fs::path& path, std::string_view text) {
   return error;
 }
 
-void remove_dead_textfiles(const fs::path& folder, std::string_view host) {
+void remove_dead_textfiles(const fs::path& folder, std::string_view host, bool keep_totals) {
   std::error_code error, ignored;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     const std::string name = entry->path().filename().string();
@@ -86,7 +86,7 @@ void remove_dead_textfiles(const fs::path& folder, std::string_view host) {
     const fs::file_time_type written = entry->last_write_time(ignored);
     if (ignored) continue;
     // A live job in another pid namespace may lose its file to this, and writes it again within a second.
-    const bool ended = owner->host == name_part(host) && !process_exists(owner->pid);
+    const bool ended = !keep_totals && owner->host == name_part(host) && !process_exists(owner->pid);
     if (ended || fs::file_time_type::clock::now() - written > kSilenceOfTheDead)
       fs::remove(entry->path(), ignored);
   }

@@ -14,7 +14,8 @@ std::filesystem::path textfile_path(const std::filesystem::path& folder, const R
 /// Makes the folder if need be. A reader sees the old text or the new, never a part.
 std::error_code replace_textfile(const std::filesystem::path& path, std::string_view text);
 
-/// Removes what killed jobs have left: our files whose process on this host is gone, or that are old.
-void remove_dead_textfiles(const std::filesystem::path& folder, std::string_view host);
+/// Removes what ended jobs have left: our files that are old and, unless their totals are to be kept until
+/// then, those whose process on this host is gone.
+void remove_dead_textfiles(const std::filesystem::path& folder, std::string_view host, bool keep_totals);
 
 }  // namespace stepscope::report

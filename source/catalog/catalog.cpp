@@ -61,16 +61,21 @@ bool share_a_rank(const Run& a, const Run& b) {
   return std::ranges::any_of(b.ranks, [&](RankKey rank) { return a.ranks.contains(rank); });
 }
 
-/// Joins each run to the latest earlier one that it `belongs` to. `runs` is by start.
-void join(std::vector<Run>& runs, const auto& belongs) {
+/// Joins each run to the latest earlier one that it `belongs` to, of those that ended no more than `reach`
+/// before it. `runs` is by start.
+void join(std::vector<Run>& runs, Duration reach, const auto& belongs) {
   std::vector<Run> joined;
+  std::vector<std::size_t> within_reach;
   for (Run& run : runs) {
-    const auto home = std::find_if(joined.rbegin(), joined.rend(),
-                                   [&](const Run& earlier) { return belongs(earlier, run); });
-    if (home == joined.rend())
-      joined.push_back(std::move(run));
-    else
-      home->absorb(run);
+    std::erase_if(within_reach, [&](std::size_t earlier) { return !within(reach, joined[earlier], run); });
+    const auto home = std::find_if(within_reach.rbegin(), within_reach.rend(),
+                                   [&](std::size_t earlier) { return belongs(joined[earlier], run); });
+    if (home != within_reach.rend()) {
+      joined[*home].absorb(run);
+      continue;
+    }
+    within_reach.push_back(joined.size());
+    joined.push_back(std::move(run));
   }
   runs = std::move(joined);
 }
@@ -102,7 +107,7 @@ bool compatible(const Run& earlier, const Run& later) {
 /// A worker's child inherits its rank, so a rank may repeat, but only while the first is still running.
 bool launched_together(const Run& earlier, const Run& later) {
   const CatalogEntry& entry = later.first();
-  return within(0s, earlier, later) && entry.meta.launch == earlier.first().meta.launch &&
+  return entry.meta.launch == earlier.first().meta.launch &&
          entry.meta.process.host == earlier.first().meta.process.host && compatible(earlier, later) &&
          (!share_a_rank(earlier, later) ||
           std::ranges::any_of(earlier.entries, [&](const CatalogEntry* other) {
@@ -112,7 +117,7 @@ bool launched_together(const Run& earlier, const Run& later) {
 
 /// The surest evidence goes first, so that a file is not claimed by a run that merely has room for it.
 void join_own_files(std::vector<Run>& runs) {
-  join(runs, launched_together);
+  join(runs, 0s, launched_together);
   // Without ranks, only a scheduler's id says that the processes of several hosts are one job.
   const auto joinable = [](const Run& earlier, const Run& later) {
     const ProcessInfo& process = later.first().meta.process;
@@ -122,18 +127,16 @@ void join_own_files(std::vector<Run>& runs) {
                : !process.job_id.empty() && process.host != earlier.first().meta.process.host;
   };
   for (const Duration gap : {Duration{}, kClockSkew})
-    join(runs, [&](const Run& earlier, const Run& later) {
-      return within(gap, earlier, later) && joinable(earlier, later) && compatible(earlier, later);
+    join(runs, gap, [&](const Run& earlier, const Run& later) {
+      return joinable(earlier, later) && compatible(earlier, later);
     });
 }
 
 void join_other_tools_files(std::vector<Run>& runs) {
-  join(runs, [](const Run& earlier, const Run& later) {
-    return within(0s, earlier, later) && !share_a_rank(earlier, later);
-  });
+  join(runs, 0s, [](const Run& earlier, const Run& later) { return !share_a_rank(earlier, later); });
   const auto pattern = [](const Run& run) { return range_family(trace_stem(run.first().path)); };
   // A report's time is only that of the file, which a copy changes.
-  join(runs, [&](const Run& earlier, const Run& later) {
+  join(runs, Duration::max(), [&](const Run& earlier, const Run& later) {
     const bool ranked = !earlier.ranks.empty() && !later.ranks.empty();
     return (ranked ? !share_a_rank(earlier, later) : within(kLongestGapInARun, earlier, later)) &&
            (later.first().meta.process.world_size || pattern(earlier) == pattern(later));
@@ -141,11 +144,14 @@ void join_other_tools_files(std::vector<Run>& runs) {
 }
 
 std::vector<Run> group(const std::vector<CatalogEntry>& entries) {
-  using Key = std::tuple<TraceKind, std::string, std::optional<int>>;
+  using Key = std::tuple<TraceKind, std::string, std::string, std::optional<int>>;
   std::map<Key, std::vector<Run>> alike;
   for (const CatalogEntry& entry : entries) {
     const ProcessInfo& process = entry.meta.process;
-    alike[{entry.kind, process.job_id, entry.kind == TraceKind::own ? std::nullopt : process.world_size}]
+    // The ranks of one job may have several users, as in pods, but then they share an id.
+    const std::string owner = process.job_id.empty() ? process.user + '/' + process.job_name : "";
+    alike[{entry.kind, process.job_id, owner,
+           entry.kind == TraceKind::own ? std::nullopt : process.world_size}]
         .emplace_back(entry);
   }
   std::vector<Run> all;
@@ -153,7 +159,7 @@ std::vector<Run> group(const std::vector<CatalogEntry>& entries) {
     const TraceKind kind = std::get<TraceKind>(key);
     if (runs.front().first().is_trace())
       kind == TraceKind::own ? join_own_files(runs) : join_other_tools_files(runs);
-    all.insert(all.end(), runs.begin(), runs.end());
+    std::ranges::move(runs, std::back_inserter(all));
   }
   return all;
 }
@@ -188,6 +194,7 @@ CatalogJob job_of(Run run) {
                  .program = first.meta.process.program,
                  // A damaged file must not hide the runs that can be read.
                  .started_ns = first.is_trace() ? to_ns(run.when.start) : 0,
+                 .ended_ns = first.is_trace() ? to_ns(run.when.end) : 0,
                  .problem = first.problem};
   sort_by(run.entries,
           [](const CatalogEntry* entry) { return std::tie(entry->meta.process.rank, entry->path); });
@@ -226,25 +233,37 @@ CatalogJob job_as_named(const std::vector<CatalogEntry>& entries, const std::vec
   return job;
 }
 
+/// Throws Error for a path that does not exist.
+bool is_folder(const fs::path& path) {
+  std::error_code error;
+  const bool folder = fs::is_directory(path, error);
+  if (error == std::errc::no_such_file_or_directory)
+    throw Error(sformat(
+        "{}: {}", path.string(),
+        fs::is_symlink(path, error) ? "a link to a file that does not exist" : "no such file or folder"));
+  if (error) throw Error(sformat("{}: {}", path.string(), error.message()));
+  return folder;
+}
+
 }  // namespace
 
 std::vector<CatalogJob> find_jobs(const std::vector<fs::path>& paths) {
   FolderSearch search;
   bool all_named = true;
   for (const fs::path& path : paths) {
-    std::error_code error;
-    const bool folder = fs::is_directory(path, error);
-    if (error == std::errc::no_such_file_or_directory)
-      throw Error(sformat(
-          "{}: {}", path.string(),
-          fs::is_symlink(path, error) ? "a link to a file that does not exist" : "no such file or folder"));
-    if (error) throw Error(sformat("{}: {}", path.string(), error.message()));
+    const bool folder = is_folder(path);
     folder ? search.add_folder(path) : search.add_file(path);
     all_named = all_named && !folder;
   }
   const std::vector<CatalogEntry> entries = distinct(search.finish(!all_named));
   if (all_named && !entries.empty() && !own_ranks_repeat(entries)) return {job_as_named(entries, paths)};
   return jobs_of(entries);
+}
+
+std::vector<CatalogJob> find_all_jobs(const std::vector<fs::path>& paths) {
+  FolderSearch search;
+  for (const fs::path& path : paths) is_folder(path) ? search.add_tree(path) : search.add_file(path);
+  return jobs_of(distinct(search.finish(true)));
 }
 
 std::vector<fs::path> files_of_launch(const std::vector<fs::path>& folders, const std::string& launch) {

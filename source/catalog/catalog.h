@@ -15,7 +15,7 @@ struct CatalogJob {
   std::string id;       ///< For --job. Unique in its list, and unchanged when later runs join the folder.
   std::string job_id;   ///< The scheduler's, which restarts share. May be empty.
   std::string program;  ///< May be empty.
-  std::int64_t started_ns = 0;  ///< Unix time.
+  std::int64_t started_ns = 0, ended_ns = 0;  ///< Unix time. The end is as far as the files say.
   /// By rank, where known. Of a detail file and its summary copy, only one.
   std::vector<std::filesystem::path> files;
   /// Set for an entry that stands for one file or folder which cannot be read: its path, and the cause.
@@ -26,6 +26,9 @@ struct CatalogJob {
 /// named one by one are a single job unless they are ours and repeat a rank. A folder that holds no trace
 /// itself is searched a few levels down. Throws Error for a path that does not exist.
 std::vector<CatalogJob> find_jobs(const std::vector<std::filesystem::path>& paths);
+
+/// The same for a whole fleet. It looks in every folder below these, and sorts named files into jobs too.
+std::vector<CatalogJob> find_all_jobs(const std::vector<std::filesystem::path>& paths);
 
 /// The newest run among our files with this Identity::launch. Folders that are absent count as empty.
 std::vector<std::filesystem::path> files_of_launch(const std::vector<std::filesystem::path>& folders,

@@ -54,16 +54,27 @@ class FolderSearch {
   /// trace that is there in several forms, such as a report and its export, only the quickest to read.
   void add_folder(const std::filesystem::path& folder);
 
+  /// Adds the traces in a folder and in all those below it. A file there that has a database's or a report's
+  /// name, and is no trace, is kept among those that could not be read.
+  void add_tree(const std::filesystem::path& folder);
+
   /// The traces, and what could not be read. Another program's file is left out, unless its name says that it
   /// should have been a trace, or there is nothing else. `compare` says that the entries will be sorted into
   /// jobs, for which packed files have to be opened and copies left out.
   std::vector<CatalogEntry> finish(bool compare);
 
  private:
+  using Paths = std::vector<std::filesystem::path>;
+
   void search(const std::filesystem::path& folder, int depth);
+  /// Adds each new trace in the folder to `traces`, as the files of its forms. Returns the folders in it.
+  Paths look_in(const std::filesystem::path& folder, std::vector<Paths>& traces);
+  /// Keeps the first form of each that is a trace, and those before it that are not.
+  void inspect(const std::vector<Paths>& traces);
   bool is_new(const std::filesystem::path& path);
 
   std::set<std::pair<dev_t, ino_t>> seen_;
+  bool whole_trees_ = false;
   std::vector<CatalogEntry> entries_;
   std::vector<CatalogEntry> foreign_;  ///< Found in folders, rather than named.
 };

@@ -4,8 +4,11 @@
 #include <fstream>
 #include <iterator>
 #include <map>
+#include <span>
+#include <utility>
 
 #include "source/catalog/entry.h"
+#include "source/parallel.h"
 #include "trace/names.h"
 #include "trace/sort.h"
 #include "trace/text.h"
@@ -46,19 +49,16 @@ Listing list(const fs::path& folder) {
 }
 
 /// "rank3.sqlite" and "rank4.sqlite" have one, and so do all the names that the agent makes.
-std::string name_pattern(const fs::path& path) {
+using NamePattern = std::pair<std::optional<std::size_t>, std::string>;
+NamePattern name_pattern(const fs::path& path) {
   const std::string pattern = range_family(trace_stem(path));
-  return pattern.starts_with("#-#-") ? "#-#-" : pattern;
+  return {suffix_index(path), pattern.starts_with("#-#-") ? "#-#-" : pattern};
 }
 
 /// An empty or garbled file says nothing of itself, so only its name can show that it was to be a trace.
-bool is_named_like_a_trace(const fs::path& path, const std::vector<CatalogEntry>& entries) {
-  const std::string name = path.filename();
-  if (contains(name, ".pt.trace.json") || path.extension() == ".nsys-rep") return true;
-  return std::ranges::any_of(entries, [&, pattern = name_pattern(path)](const CatalogEntry& trace) {
-    return trace.is_trace() && suffix_index(trace.path) == suffix_index(path) &&
-           name_pattern(trace.path) == pattern;
-  });
+bool is_named_like_a_trace(const fs::path& path, const std::set<NamePattern>& of_traces) {
+  return contains(path.filename().native(), ".pt.trace.json") || path.extension() == ".nsys-rep" ||
+         of_traces.contains(name_pattern(path));
 }
 
 bool same_bytes(const fs::path& a, const fs::path& b) {
@@ -99,47 +99,78 @@ void FolderSearch::add_folder(const fs::path& folder) {
   search(folder, kDepth);
 }
 
-void FolderSearch::search(const fs::path& folder, int depth) {
-  if (!is_new(folder)) return;
-  const Listing listing = list(folder);
+void FolderSearch::add_tree(const fs::path& folder) {
+  whole_trees_ = true;
+  std::vector<Paths> traces;
+  Paths folders{folder};
+  for (std::size_t next = 0; next < folders.size(); ++next)
+    std::ranges::move(look_in(folders[next], traces), std::back_inserter(folders));
+  inspect(traces);
+}
+
+FolderSearch::Paths FolderSearch::look_in(const fs::path& folder, std::vector<Paths>& traces) {
+  if (!is_new(folder)) return {};
+  Listing listing = list(folder);
   // Retention may remove a folder between two looks.
   if (listing.error && listing.error != std::errc::no_such_file_or_directory)
     entries_.push_back(
         {.path = folder,
          .kind = TraceKind::unreadable,
          .problem = sformat("{}: cannot read the folder: {}", folder.string(), listing.error.message())});
-  std::set<std::string> stems;
-  std::vector<fs::path> traces;
-  for (const fs::path& file : listing.files) {
-    if (stems.contains(trace_stem(file)) || !is_new(file)) continue;
-    CatalogEntry entry = inspect_file(file, false);
-    if (entry.is_trace()) {
-      traces.push_back(file);
-      stems.insert(trace_stem(file));
-    }
-    (entry.kind == TraceKind::foreign ? foreign_ : entries_).push_back(std::move(entry));
+  std::map<std::string, std::size_t> by_stem;
+  for (fs::path& file : listing.files) {
+    if (!is_new(file)) continue;
+    const auto [place, is_first] = by_stem.try_emplace(trace_stem(file), traces.size());
+    if (is_first) traces.emplace_back();
+    traces[place->second].push_back(std::move(file));
   }
-  if (depth == 0 || listing.folders.empty() ||
-      std::ranges::any_of(traces, [](const fs::path& trace) { return why_no_gpu_work(trace).empty(); }))
+  return std::move(listing.folders);
+}
+
+void FolderSearch::inspect(const std::vector<Paths>& traces) {
+  std::vector<std::vector<CatalogEntry>> found(traces.size());
+  in_parallel(traces.size(), [&](std::size_t trace) {
+    for (const fs::path& form : traces[trace])
+      if (found[trace].emplace_back(inspect_file(form, false)).is_trace()) return;
+  });
+  for (std::vector<CatalogEntry>& forms : found)
+    for (CatalogEntry& entry : std::exchange(forms, {}))
+      (entry.kind == TraceKind::foreign ? foreign_ : entries_).push_back(std::move(entry));
+}
+
+void FolderSearch::search(const fs::path& folder, int depth) {
+  std::vector<Paths> traces;
+  const Paths folders = look_in(folder, traces);
+  const std::size_t before = entries_.size();
+  inspect(traces);
+  const auto has_gpu_work = [](const CatalogEntry& entry) {
+    return entry.is_trace() && why_no_gpu_work(entry.path).empty();
+  };
+  if (depth == 0 || folders.empty() || std::ranges::any_of(std::span(entries_).subspan(before), has_gpu_work))
     return;
-  for (const fs::path& below : listing.folders) search(below, depth - 1);
+  for (const fs::path& below : folders) search(below, depth - 1);
 }
 
 std::vector<CatalogEntry> FolderSearch::finish(bool compare) {
-  if (compare && entries_.size() > 1) {
+  if (compare && (entries_.size() > 1 || whole_trees_)) {
     drop_copies(entries_);
-    for (CatalogEntry& entry : entries_)
-      if (entry.kind == TraceKind::nsys && entry.packed) entry = inspect_file(entry.path, true);
+    in_parallel(entries_.size(), [&](std::size_t i) {
+      if (entries_[i].kind == TraceKind::nsys && entries_[i].packed)
+        entries_[i] = inspect_file(entries_[i].path, true);
+    });
     const auto packed_foreign = [](const CatalogEntry& entry) {
       return entry.kind == TraceKind::foreign && entry.packed;
     };
     std::ranges::copy_if(entries_, std::back_inserter(foreign_), packed_foreign);
     std::erase_if(entries_, packed_foreign);
   }
-  const bool nothing_else = entries_.empty();
+  std::set<NamePattern> of_traces;
+  for (const CatalogEntry& entry : entries_)
+    if (entry.is_trace() && !foreign_.empty()) of_traces.insert(name_pattern(entry.path));
+  const bool any_database = entries_.empty() || whole_trees_;
   for (CatalogEntry& entry : foreign_)
-    if (is_named_like_a_trace(entry.path, entries_) ||
-        (nothing_else && !contains(entry.path.filename().native(), ".json")))
+    if (is_named_like_a_trace(entry.path, of_traces) ||
+        (any_database && !contains(entry.path.filename().native(), ".json")))
       entries_.push_back(std::move(entry));
   return std::move(entries_);
 }

@@ -12,6 +12,10 @@
 namespace stepscope::source {
 namespace {
 
+/// SQLite counts the memory of all its connections under one lock, which makes threads that read different
+/// files slower than one. Only the agent needs that count, and it does not link this layer.
+[[maybe_unused]] const int kMemoryUncounted = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+
 /// This and read_recording() return what is wrong with the file as a whole.
 std::vector<Warning> read_export(const Database& database, Trace& trace, const ReadOptions& options) {
   require_nsight_tables(database);
