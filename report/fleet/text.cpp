@@ -28,10 +28,11 @@ std::string job_and_owner(const FleetJob& job) {
   return both.empty() ? job_label(job) : sformat("{} ({})", job_label(job), both);
 }
 
+/// Without a prediction, only the most that a fix could save is known.
 std::string gain_cell(const FleetJob& job) {
   if (!job.finding || !job.gain) return "";
-  const std::optional<analysis::Prediction>& prediction = job.finding->prediction;
-  return prediction ? sformat("{:.2g}x", prediction->speedup()) : "";
+  return (job.finding->prediction || job.state == analysis::JobState::stalled ? "" : "<=") +
+         hours_text(*job.gain);
 }
 
 class FleetPrinter {
@@ -110,7 +111,7 @@ class FleetPrinter {
                       job.finding ? job.finding->site.substr(0, job.finding->site.find(" in ")) : "",
                       gain_cell(job)});
     table({"Job", "Name", "User", ">GPUs", ">Wasted h", ">Share", ">Cost", ">Unseen h", "Cause", "Site",
-           ">Gain"},
+           ">Gain h"},
           rows, fleet_.jobs.size());
   }
 

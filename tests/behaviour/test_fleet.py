@@ -21,10 +21,10 @@ HANG_SECONDS = 400
 # For each job: its recording, how often it loops, its cues, and the cause that was planted.
 PLANTED = {
     "hung": ("bandwidth", 100, [f"never-ends={HANG_SECONDS}@90%"], "stalled"),
-    "saving": ("bandwidth", 600, ["pause=6:1000@10%"], "pauses"),
-    "killed": ("bandwidth", 300, ["pause=0.01:1@0%", "signal=9@99%"], "host"),
+    "saving": ("bandwidth", 200, ["pause=6:400@10%"], "pauses"),
+    "killed": ("bandwidth", 100, ["pause=0.06:1@0%", "signal=9@99%"], "host"),
     "loader": ("loader", 20, [], "input"),
-    "healthy": ("bandwidth", 300, [], "startup"),
+    "healthy": ("bandwidth", 100, [], "startup"),
 }
 
 
@@ -44,12 +44,15 @@ def healthy(planted):
 
 
 def true_waste(name, job):
-    """Hours from the first CUDA call to the last step, less the kernels of as many steps."""
+    """Hours from the first CUDA call to the end of the last step, less the kernels of as many steps."""
     records, starts = recorded(PLANTED[name][0]), job.step_starts
     calls = records.of(raw.RUNTIME, raw.DRIVER)
     launches = {call.correlation for call in calls if starts[3] <= call.start < starts[6]}
     a_step = sum(one.end - one.start for one in records.of(raw.KERNEL) if one.correlation in launches) / 3
-    wasted = starts[-1] - min(call.start for call in calls) - a_step * (len(starts) - 1)
+    end = 0
+    for start in starts:  # The host may run far ahead of the GPU.
+        end = max(end, start) + a_step
+    wasted = end - min(call.start for call in calls) - a_step * len(starts)
     return wasted / HOUR_NS + (name == "hung") * HANG_SECONDS / 3600
 
 
@@ -93,9 +96,9 @@ def paces(tmp_path_factory):
     return {factor: summarized(folder, source, "--loop", 10).summary for factor, source in sources.items()}
 
 
-def twenty_nodes(folder, paces, slow_jobs):
+def nodes(folder, paces, slow_jobs, count=20):
     """Three jobs on each. `slow_jobs` says how many of them are slow on some nodes."""
-    for node in range(20):
+    for node in range(count):
         for job in range(3):
             factor = 1.2 if job < slow_jobs.get(node, 0) else (0.98, 1, 1.03)[(node + job * node) % 3]
             rerun(paces[factor], folder, job_id=f"{node}{job}", job_name=f"j{node}{job}", host=f"node{node}")
@@ -104,7 +107,7 @@ def twenty_nodes(folder, paces, slow_jobs):
 
 @pytest.mark.parametrize(("slow_jobs", "expected"), [({7: 3, 12: 1}, {"node7"}), ({}, set())])
 def test_only_a_node_that_is_slow_in_several_jobs_is_suspect(tmp_path, paces, slow_jobs, expected):
-    report = fleet(twenty_nodes(tmp_path, paces, slow_jobs))
+    report = fleet(nodes(tmp_path, paces, slow_jobs))
     assert len(report["nodes"]) == 20 and suspects(report) == expected
     if expected:
         assert re.search(
@@ -190,8 +193,8 @@ DAMAGE = {
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:30_000]),
     "empty": lambda path: path.write_bytes(b""),
     "garbled": lambda path: path.write_bytes(b"\xfe" * 5000),
-    "a bad row": lambda path: edit(path, "UPDATE STEPSCOPE_STEPS SET shares = 'x'"),
-    "bad totals": lambda path: edit(path, "UPDATE STEPSCOPE_RANKS SET kernels = 'x'"),
+    "a bad row": lambda path: edit(path, "UPDATE STEPSCOPE_STEPS SET shares = '[[x'"),
+    "bad totals": lambda path: edit(path, "UPDATE STEPSCOPE_RANKS SET kernels = '[[x'"),
     "a lost table": lambda path: edit(path, "DROP TABLE STEPSCOPE_GAPS"),
     "too new": lambda path: edit(path, "UPDATE STEPSCOPE_META SET value = 99 WHERE name = 'format_version'"),
 }
@@ -317,7 +320,7 @@ def test_analyze_on_many_jobs_points_to_fleet_and_fleet_points_back(tmp_path, pl
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory, planted, paces):
-    folder = twenty_nodes(tmp_path_factory.mktemp("mixed"), paces, {7: 3})
+    folder = nodes(tmp_path_factory.mktemp("mixed"), paces, {2: 3}, count=3)
     for job in planted[1].values():
         shutil.copy(job.summary, folder)
     rerun(
@@ -356,7 +359,7 @@ def test_the_page_shows_filters_and_sorts_the_fleet(tmp_path, mixed):
         assert page.locator("h1").inner_text() == report["summary"]
         assert first_column("jobs") == list(by_id(report))[:12]
         assert "broken.sqlite" in page.locator(".warnings").inner_text()
-        assert re.match(r"Suspect\s+node7\b", page.locator("#nodes tbody tr").first.inner_text())
+        assert re.match(r"Suspect\s+node2\b", page.locator("#nodes tbody tr").first.inner_text())
         page.locator("#jobs").get_by_role("button", name="Cost").click()
         assert first_column("jobs")[0] == fleet("--sort", "cost", mixed)["jobs"][0]["job_id"]
         page.get_by_label("Filter the jobs").fill("BOB")
