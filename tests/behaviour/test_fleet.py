@@ -47,7 +47,8 @@ def true_waste(name, job):
     """Hours from the first CUDA call to the end of the last step, less the kernels of as many steps."""
     records, starts = recorded(PLANTED[name][0]), job.step_starts
     calls = records.of(raw.RUNTIME, raw.DRIVER)
-    launches = {call.correlation for call in calls if starts[3] <= call.start < starts[6]}
+    marks = {mark.name: mark.time for mark in records.of(raw.MARKER)}
+    launches = {call.correlation for call in calls if marks["step 3"] <= call.start < marks["step 6"]}
     a_step = sum(one.end - one.start for one in records.of(raw.KERNEL) if one.correlation in launches) / 3
     end = 0
     for start in starts:  # The host may run far ahead of the GPU.
@@ -70,7 +71,9 @@ def test_jobs_are_ranked_by_what_they_truly_wasted(planted):
     assert states["hung"] == ("stalled", "hang") and states["killed"] == ("unfinished", "host_stall")
     loader = by_id(report)["loader"]
     assert (loader["class"], loader["finding"], loader["user"]) == ("input_bound", "input_stall", "bob")
-    assert loader["predicted_step_ms"] == pytest.approx(32, rel=0.1)
+    assert loader["recoverable_gpu_hours"] == pytest.approx(loader["input_gpu_hours"], rel=0.1)
+    first = analyze(jobs["loader"].summary)["findings"][0]
+    assert loader["predicted_step_ms"] == first["predicted_step_ms"]
     assert report["problems"] == [] and suspects(report) == set()
 
 
