@@ -1,10 +1,13 @@
 // `stepscope serve`: the running jobs of a folder, for Prometheus to scrape.
+#include <map>
 #include <set>
+#include <utility>
 
 #include "analysis/gpu/efficiency.h"
 #include "cli/http_server.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "job/gpu_seconds.h"
 #include "job/live.h"
 #include "report/live/liveness.h"
 #include "report/live/metrics.h"
@@ -20,6 +23,7 @@ namespace {
 struct ServeArguments {
   std::string folder, host = "127.0.0.1";
   int port = 9473;
+  bool keep_totals = false;
   analysis::EfficiencyOptions efficiency;
 };
 
@@ -32,6 +36,7 @@ class Scraper {
     std::set<std::string> problems;
     for (const source::CatalogJob& job : source::find_jobs({arguments_.folder}))
       std::ranges::move(running_ranks(job, problems), std::back_inserter(pulses));
+    add_totals(pulses, problems);
     for (const std::string& problem : problems)
       if (!reported_.contains(problem)) notice(problem);
     reported_ = std::move(problems);
@@ -39,6 +44,20 @@ class Scraper {
   }
 
  private:
+  /// Also forgets the ranks that have gone.
+  void add_totals(std::vector<report::Pulse>& pulses, std::set<std::string>& problems) {
+    auto earlier = std::exchange(readers_, {});
+    for (report::Pulse& pulse : pulses) {
+      const std::pair key(pulse.info.path, pulse.info.device);
+      readers_.insert(earlier.extract(key));
+      try {
+        pulse.totals = readers_[key].read(pulse.info);
+      } catch (const Error& error) {
+        problems.insert(error.what());
+      }
+    }
+  }
+
   std::vector<report::Pulse> running_ranks(const source::CatalogJob& job,
                                            std::set<std::string>& problems) const {
     std::vector<report::Pulse> pulses;
@@ -48,8 +67,9 @@ class Scraper {
       try {
         int in_file = 0;
         for (job::LiveReading& rank : job::read_live_file(file, job.files.size())) {
-          if (!rank.running()) continue;
-          in_file += rank.pulse.trains ? 1 : 0;
+          rank.pulse.ended = !rank.running();
+          if (rank.pulse.ended && !arguments_.keep_totals) continue;
+          in_file += rank.pulse.trains && !rank.pulse.ended ? 1 : 0;
           pulses.push_back(std::move(rank.pulse));
         }
         gpus = {.seen = gpus.seen + in_file, .in_a_process = std::max(gpus.in_a_process, in_file)};
@@ -59,7 +79,8 @@ class Scraper {
     }
     std::vector<ProcessInfo*> processes;
     for (report::Pulse& pulse : pulses) {
-      pulse.efficiency = analysis::efficiency_of(arguments_.efficiency, pulse.step_time, pulse.info, gpus);
+      pulse.efficiency = analysis::efficiency_of(
+          or_stored(arguments_.efficiency, pulse.info.process.efficiency), pulse.step_time, pulse.info, gpus);
       processes.push_back(&pulse.info.process);
     }
     fill_in_ranks_by_node(processes);
@@ -68,6 +89,7 @@ class Scraper {
 
   const ServeArguments& arguments_;
   std::set<std::string> reported_;
+  std::map<std::pair<std::string, int>, job::GpuSecondsReader> readers_;
 };
 
 int run_serve(const ServeArguments& arguments) {
@@ -108,6 +130,8 @@ std::function<int()> declare_serve(Command& command) {
                  "Where to listen (default: 127.0.0.1, which only this machine reaches)");
   command.option("--port", "PORT", arguments->port, parse_port,
                  "The port; 0 takes a free one (default: 9473)");
+  command.flag("--keep-totals", arguments->keep_totals,
+               "Go on serving an ended job's GPU-seconds for five minutes");
   declare_efficiency_options(command, arguments->efficiency);
   command.argument("DIR", arguments->folder, "The folder that jobs write to");
   return [arguments] { return run_serve(*arguments); };

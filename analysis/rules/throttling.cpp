@@ -1,4 +1,5 @@
 // A GPU is slowed by heat or by a limit on its power. The finding names the rank that is slowed most.
+#include "analysis/gpu/throttle.h"
 #include "analysis/rules/rule.h"
 
 namespace stepscope::analysis {
@@ -9,7 +10,6 @@ struct ThrottleReason {
   std::string_view cause, remedy;
 };
 
-// Heat also raises the hardware's flag, so it comes first.
 constexpr ThrottleReason kThrottleReasons[] = {
     {Counter::throttled_thermal, "by its temperature",
      "Have this GPU's cooling checked, or move the job off its node."},
@@ -22,9 +22,6 @@ constexpr ThrottleReason kThrottleReasons[] = {
 }  // namespace
 
 std::optional<Finding> rules::throttling(const JobFacts& facts) {
-  constexpr float kOften = 10;  // In percent of the samples. Rarer throttling cannot cost a material share.
-  // Any well-fed GPU touches its power cap. That is news only below this share of the top clock.
-  constexpr double kMuchSlower = 0.8;
   std::optional<Finding> finding;
   float worst = 0;
   int throttled = 0;
@@ -33,11 +30,8 @@ std::optional<Finding> rules::throttling(const JobFacts& facts) {
     const std::optional<float> clock = mean_of(counters, Counter::sm_clock_mhz);
     const double top_clock = static_cast<double>(rank.info.gpu.clock_hz) / 1e6;
     const bool knows_clock = clock && top_clock > 0;
-    const auto* reason = std::ranges::find_if(kThrottleReasons, [&](const ThrottleReason& one) {
-      return mean_of(counters, one.counter) >= kOften &&
-             samples_of(counters, one.counter) >= kFewestSamples &&
-             (one.counter != Counter::throttled_power || !knows_clock || *clock < kMuchSlower * top_clock);
-    });
+    const auto* reason = std::ranges::find(kThrottleReasons, throttle_reason(counters, rank.info.gpu),
+                                           &ThrottleReason::counter);
     if (reason == std::end(kThrottleReasons)) continue;
     ++throttled;
     const float percent = *mean_of(counters, reason->counter);

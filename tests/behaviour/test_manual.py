@@ -137,7 +137,7 @@ def test_the_pages_that_code_and_scripts_name_exist():
 
 
 def test_every_command_has_examples_in_its_help():
-    assert len(help_texts()) == 11
+    assert len(help_texts()) == 12
     for name, text in help_texts().items():
         assert f"stepscope {name}" in text.split("Examples:")[1]
 
@@ -187,6 +187,7 @@ def json_keys(tmp_path_factory):
         "`analyze`": keys("analyze", ours) | keys("analyze", counters) | keys("analyze", *ranks),
         "`compare`": keys("compare", before, after) | keys("compare", "--parity", ours, loader),
         "Baselines": keys_of(json.loads(baseline.read_text())),
+        "`fleet`": {re.sub(r"\w+_gpu_hours", "gpu_hours", key) for key in keys("fleet", ours, *ranks)},
         "`stats`": keys("stats", "-r", "all", counters) | keys("stats", "-r", "all", *ranks),
         "`doctor`": keys("doctor"),
     }
