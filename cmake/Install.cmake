@@ -2,12 +2,14 @@
 # installed copy can be moved, and the folder is `lib` even where the custom is `lib64`.
 
 if(SKBUILD)
-  # pip puts these two at the top of the environment. Nothing in the wheel needs Python.
+  # pip puts these two at the top of the environment. The Python package is added by pyproject.toml.
   set(bin ${SKBUILD_SCRIPTS_DIR})
   set(prefix ${SKBUILD_DATA_DIR})
 else()
   set(bin bin)
   set(prefix .)
+  # As deep below the prefix as pip would put it, which is how it finds the command.
+  install(DIRECTORY python/stepscope DESTINATION lib/python3/site-packages PATTERN __pycache__ EXCLUDE)
 endif()
 
 if(STEPSCOPE_PORTABLE)

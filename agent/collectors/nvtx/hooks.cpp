@@ -220,14 +220,16 @@ const NvtxString* register_string(Domain, const Char* text) {
 
 // The Python package's marks have a domain of their own, so that they never pop one of the job's ranges.
 
-void end_step(Domain) {
+/// `tokens` is 0 unless they have been counted since the step began.
+void end_step(Domain, std::int64_t tokens) {
   ThreadState& thread = this_thread();
+  if (tokens > 0) thread.step.event.payload = tokens;
   if (!thread.step.label.empty()) finish(thread.step, thread);
   thread.step.label.clear();
 }
 
 void begin_step(Domain domain, std::int64_t number, std::int64_t tokens) {
-  end_step(domain);
+  end_step(domain, 0);
   ThreadState& thread = this_thread();
   begin(thread.step, sink::NvtxType::push_pop, thread.id, domain, StepMark{number, tokens});
 }
