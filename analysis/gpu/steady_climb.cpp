@@ -1,8 +1,10 @@
 #include "analysis/gpu/steady_climb.h"
 
 #include <algorithm>
-#include <vector>
+#include <numeric>
+#include <span>
 
+#include "trace/sort.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -10,88 +12,87 @@ namespace {
 
 /// Five rises in a row are more than the first evaluation, the first checkpoint and chance give.
 constexpr std::size_t kClimbParts = 6;
-/// The shares of the steps in which a climb is looked for. The first quarter is left for caches to fill.
+/// The shares of the run in which a climb is looked for. The first quarter is left for caches to fill.
 constexpr std::array kClimbStretches{3.0 / 4, 3.0 / 8, 3.0 / 16};
 /// Queues and pools take some seconds and some steps to fill, however short the run.
-constexpr Duration kShortestClimb = 6s;
-constexpr double kFewestStepsInPart = 2;
+constexpr Duration kShortestClimb = 5s;
+constexpr std::int64_t kFewestClimbSteps = 12;
 /// Of the usual rise. Allocators grow in blocks, so one part can get half as many as the next.
 constexpr double kLeastRise = 0.25;
 /// Of the first rises. A cache that grows with the logarithm of the steps is down to 0.63 by the end.
 constexpr double kLeastLateRise = 0.7;
 
-double middle_step(const MemoryLevel& level) {
-  return static_cast<double>(level.step->index) + static_cast<double>(level.step->count) / 2;
+using Levels = std::span<const MemoryLevel>;
+
+Time level_time(const MemoryLevel& level) { return level.step->start + (level.step->end - level.step->start) / 2; }
+double seconds_between(const MemoryLevel& from, const MemoryLevel& to) {
+  return ratio(std::max<Duration>(level_time(to) - level_time(from), 1ns), 1s);
 }
+MemoryLevel floor_of(Levels levels) { return std::ranges::min(levels, {}, &MemoryLevel::mib); }
+double peak_of(Levels levels) { return std::ranges::max(levels, {}, &MemoryLevel::mib).mib; }
 
-/// The steps at the end of a run, in parts.
+/// The end of a run, in parts of equal time. Where samples are few, it reaches back until each has one.
 struct ClimbStretch {
-  ClimbStretch(std::span<const MemoryLevel> levels, double share) {
-    const auto [first, last] = std::ranges::minmax(levels, {}, middle_step);
-    steps_in_part = share * (middle_step(last) - middle_step(first)) / kClimbParts;
-    if (steps_in_part < kFewestStepsInPart) return;
-    for (const MemoryLevel& level : levels) {
-      const auto from_end =
-          static_cast<std::size_t>((middle_step(last) - middle_step(level)) / steps_in_part);
-      (from_end < kClimbParts ? parts[kClimbParts - 1 - from_end] : before).push_back(level);
+  ClimbStretch(Levels levels, double share) : before(levels) {
+    const Time end = level_time(levels.back());
+    const Duration each = scaled(end - level_time(levels.front()), share / kClimbParts);
+    for (std::size_t part = kClimbParts; part-- > 0;) {
+      const Time start = end - each * static_cast<int>(kClimbParts - part);
+      const auto earlier = std::ranges::lower_bound(before, start, {}, level_time) - before.begin();
+      const std::size_t first = std::clamp<std::size_t>(earlier, part + 1, before.size() - 1);
+      parts[part] = before.subspan(first);
+      before = before.first(first);
     }
-    if (std::ranges::any_of(parts, &std::vector<MemoryLevel>::empty)) return;
     for (std::size_t part = 1; part < kClimbParts; ++part)
-      rises.push_back((floor(part).mib - floor(part - 1).mib) / steps_in_part);
+      rises.push_back((floor_of(parts[part]).mib - floor_of(parts[part - 1]).mib) /
+                      seconds_between(parts[part - 1].front(), parts[part].front()));
   }
 
-  MemoryLevel floor(std::size_t part) const { return std::ranges::min(parts[part], {}, &MemoryLevel::mib); }
-  static double peak(const std::vector<MemoryLevel>& levels) {
-    return std::ranges::max(levels, {}, &MemoryLevel::mib).mib;
-  }
-
-  double early_rise() const { return rises.empty() ? 0 : std::min(rises[0], rises[1]); }
+  const Step& first_step() const { return *parts.front().front().step; }
+  const Step& last_step() const { return *parts.back().back().step; }
+  double early_rise() const { return std::min(rises[0], rises[1]); }
   double late_rise() const { return std::max(rises.back(), rises[rises.size() - 2]); }
 
+  bool is_long_enough() const {
+    return last_step().start - first_step().start >= kShortestClimb &&
+           last_step().index - first_step().index >= kFewestClimbSteps;
+  }
+
   bool climbs() const {
-    if (rises.empty()) return false;
     const double least = kLeastRise * median(rises);
-    const std::vector<MemoryLevel>& last = parts.back();
-    const bool goes_on = last.size() == 1 || peak(last) - floor(kClimbParts - 1).mib >= least * steps_in_part;
+    const Levels last = parts.back();
+    const bool goes_on =
+        last.size() == 1 || peak_of(last) - floor_of(last).mib >= least * seconds_between(last.front(), last.back());
     return least > 0 && std::ranges::min(rises) >= least && goes_on;
   }
 
-  double steps_in_part = 0;
-  std::vector<MemoryLevel> before;
-  std::array<std::vector<MemoryLevel>, kClimbParts> parts;
-  std::vector<double> rises;  ///< Of each floor above the one before, for a step. Empty if a part is.
+  /// Blocks make single rises uneven, and a jump makes one too large. So the rate is the mean of the others.
+  Climb climb() const {
+    std::vector<double> usual = rises;
+    std::erase_if(usual, [most = median(rises) / kLeastRise](double rise) { return rise > most; });
+    const double rate = std::accumulate(usual.begin(), usual.end(), 0.0) / static_cast<double>(usual.size());
+    const Duration step = (last_step().start - first_step().start) / (last_step().index - first_step().index);
+    return {floor_of(parts.front()), floor_of(parts.back()), rate * ratio(step, 1s), rate};
+  }
+
+  Levels before;
+  std::array<Levels, kClimbParts> parts;
+  std::vector<double> rises;  ///< Of each floor above the one before, in MiB a second.
 };
 
 }  // namespace
 
-std::optional<Climb> steady_climb(std::span<const MemoryLevel> levels) {
-  if (levels.empty()) return std::nullopt;
-  std::optional<double> early_rise;
+std::optional<Climb> steady_climb(std::vector<MemoryLevel> levels) {
+  if (levels.size() <= kClimbParts) return std::nullopt;
+  sort_by(levels, level_time);
+  const double early_rise = ClimbStretch(levels, kClimbStretches[0]).early_rise();
   for (const double share : kClimbStretches) {
     const ClimbStretch stretch(levels, share);
-    const bool longest = !early_rise;
-    if (longest) early_rise = stretch.early_rise();
-    if (!stretch.climbs() ||
-        stretch.late_rise() < kLeastLateRise * std::max(*early_rise, stretch.early_rise()))
-      continue;
     // A short stretch can lie within one tooth of a saw, which then reaches no higher than earlier ones did.
-    if (!longest && stretch.floor(kClimbParts - 1).mib <= ClimbStretch::peak(stretch.before)) continue;
-
-    Climb climb{.from = stretch.floor(0), .to = stretch.floor(kClimbParts - 1)};
-    const MemoryLevel &first = stretch.parts.front().front(), &last = stretch.parts.back().back();
-    const Duration span = last.step->end - first.step->start;
-    if (span < kShortestClimb) break;
-    // Blocks make single rises uneven, and a jump makes one too large. So this is the mean of the others.
-    double sum = 0, counted = 0;
-    const double most = median(stretch.rises) / kLeastRise;
-    for (const double rise : stretch.rises) {
-      sum += rise <= most ? rise : 0;
-      counted += rise <= most ? 1 : 0;
-    }
-    climb.mib_per_step = sum / counted;
-    const std::int64_t steps = last.step->index + last.step->count - first.step->index;
-    climb.mib_per_second = climb.mib_per_step * static_cast<double>(steps) / ratio(span, 1s);
-    return climb;
+    const bool new_heights =
+        share == kClimbStretches[0] || floor_of(stretch.parts.back()).mib > peak_of(stretch.before);
+    const bool keeps_up = stretch.late_rise() >= kLeastLateRise * std::max(early_rise, stretch.early_rise());
+    if (stretch.is_long_enough() && stretch.climbs() && new_heights && keeps_up) return stretch.climb();
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 // GPU or host memory climbs step after step. The finding names the rank and the memory that run out first.
 #include "analysis/gpu/steady_climb.h"
 #include "analysis/rules/words.h"
+#include "trace/sort.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -29,10 +30,12 @@ std::vector<MemoryLevel> memory_levels(const RankResult& rank, Counter counter, 
   for (const Step& step : rank.steps)
     if (const std::optional<float> mib = mean_of(step.counters, counter); mib && !step.warmup)
       levels.push_back({&step, sign * *mib});
+  // Thinned entries overlap, so the one that starts last need not be the newest.
+  sort_by(levels, [](const MemoryLevel& level) { return level.step->end; });
   return levels;
 }
 
-std::optional<Climb> material_climb(std::span<const MemoryLevel> levels) {
+std::optional<Climb> material_climb(const std::vector<MemoryLevel>& levels) {
   const std::optional<Climb> climb = steady_climb(levels);
   return climb && climb->to.mib - climb->from.mib >= kLeastGrowthMib ? climb : std::nullopt;
 }

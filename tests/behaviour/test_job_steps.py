@@ -12,12 +12,12 @@ from support.replay import replay
 EPOCH_NS = 1_790_000_000 * 10**9
 
 
-def labelled(folder, labels):
+def labelled(folder, labels, kernel_ms=2):
     job = Export(epoch_ns=EPOCH_NS)
     for label in labels:
         since = job.now
         for kernel in ("embed", "gemm", "multi_tensor_apply_kernel<FusedAdamMathFunctor>"):
-            job.kernel(kernel, 2)
+            job.kernel(kernel, kernel_ms)
         job.synchronize()
         job.range(label, since)
     return job.save(folder / "job.sqlite")
@@ -45,6 +45,11 @@ def test_labels_number_the_steps_in_the_json_the_csv_and_the_page(tmp_path):
         assert "Step 3,922" in page.inner_text("body") and "2026-09-21 14:13:20 UTC" in page.inner_text(
             "body"
         )
+
+
+def test_marks_that_begin_after_the_loop_was_learned_take_over(tmp_path):
+    labels = [f"stepscope.step {number}" if number >= 150 else "work" for number in range(400)]
+    assert job_steps(labelled(tmp_path, labels, kernel_ms=100))[-240:] == list(range(160, 400))
 
 
 def test_a_count_may_start_again_in_each_epoch(tmp_path):

@@ -64,27 +64,26 @@ except KeyError:
     assert (done.stdout, done.stderr, list(tmp_path.iterdir())) == ("{} {}\n", "", [])
 
 
-def test_a_step_without_a_block_ends_where_the_next_begins_and_marks_may_begin_late(tmp_path):
+def test_a_step_without_a_block_ends_where_the_next_begins(tmp_path):
     script = """
 import simgpu, stepscope
-for number in range(180):
-    if number >= 150: stepscope.step(float(number))
+for number in range(12):
+    stepscope.step(float(number))
     for kernel in ("gemm", "gelu", "multi_tensor_apply_kernel<FusedAdamMathFunctor>"):
         simgpu.launch(kernel, 5000)
     simgpu.item()
 """
     job = live(tmp_path, sys.executable, "-c", script, PYTHONPATH=PACKAGE, STEPSCOPE_MODE="trace")
-    numbers = [step["job_step"] for step in product.analyze(job.out, "--from", "2.3s")["ranks"][0]["steps"]]
-    assert numbers[-20:] == list(range(159, 179))
+    assert [step["job_step"] for step in job.report["ranks"][0]["steps"]] == list(range(11))
 
 
 @pytest.fixture(scope="module")
 def left_on(tmp_path_factory):
-    """A job that leaks 1 MiB of host memory in each step, and is traced in windows."""
+    """A job that leaks 512 KiB of host memory in each step, and is traced in windows."""
     folder, began = tmp_path_factory.mktemp("left_on"), time.time_ns()
     variables = {"STEPSCOPE_SUMMARY_OUT": folder / "summary", "STEPSCOPE_BUDGET": "0.0001%"}
     job, printed = marked(
-        folder, "--seconds", 11, "--until-figures", "--leak", 1024, STEPSCOPE_MODE="monitor", **variables
+        folder, "--seconds", 12, "--until-figures", "--leak", 512, loading="LD_PRELOAD", **variables
     )
     return product.analyze(folder / "summary"), printed, (began, time.time_ns())
 
@@ -115,7 +114,7 @@ def test_a_summary_shows_host_memory_that_leaks(left_on):
     report, _, _ = left_on
     leak = finding(report, "memory_growth")
     amount, unit = leak["evidence"].removeprefix("Host memory has grown by ").split()[:2]
-    assert float(amount) * {"KiB": 1, "MiB": 1024}[unit] == pytest.approx(1024, rel=0.15)
+    assert float(amount) * {"KiB": 1, "MiB": 1024}[unit] == pytest.approx(512, rel=0.15)
     assert leak["time_left_ms"] > 0 and "Host memory is growing" in report["verdict"]["summary"]
 
 

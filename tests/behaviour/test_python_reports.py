@@ -13,6 +13,7 @@ import stepscope
 from stepscope._record import Record
 from support import browser, product, torch_trace
 from support.export import Export
+from support.replay import replay
 
 LOADER, FIXED = product.DATA / "nsys/loader.sqlite.xz", product.DATA / "nsys/loader_fixed.sqlite.xz"
 
@@ -86,16 +87,16 @@ def test_a_path_may_begin_with_a_dash_or_a_tilde_and_outlive_the_working_folder(
 
 
 def test_the_table_has_the_rows_of_the_csv(tmp_path):
-    path = product.DATA / "own/format1_monitor.sqlite.xz"
+    path = replay(tmp_path, "launch", "--loop", 40, mode="monitor", STEPSCOPE_KERNELS="on").file
     table = stepscope.analyze(path).steps_table()
     rows = list(
         csv.DictReader(io.StringIO(product.stepscope("export", "--format", "csv", "-o", "-", path).stdout))
     )
-    assert set(table["traced"]) == {True, False} and table["job_step"].isna().all()
+    assert set(table["traced"]) == {True, False}
     assert list(table["unix_ns"]) == [int(row["unix_ns"]) for row in rows] == [t.value for t in table["time"]]
-    for column in ("step", "steps", "step_ms", "compute_ms", "idle_input_ms"):
+    for column in ("job_step", "step", "steps", "step_ms", "compute_ms", "idle_input_ms"):
         expected = [float(row[column] or "nan") for row in rows]
-        assert list(table[column]) == pytest.approx(expected, abs=1e-3, nan_ok=True)
+        assert list(table[column].astype(float)) == pytest.approx(expected, abs=1e-3, nan_ok=True)
 
 
 def test_a_job_with_no_loop_has_an_empty_table(tmp_path):

@@ -84,7 +84,8 @@ class CounterCollector final : public Collector {
       if (device.wants_pm) read_pm(index, device);
     if (take_from_helper() && now_ >= due_ && !devices_.empty()) {
       // The first call only opens the sources, so the next follows at once.
-      due_ = due_ == kMinTime ? now_ : now_ + period_;
+      // Ticks jitter, and one that came a little early would put the sample off by a whole tick.
+      due_ = due_ == kMinTime ? now_ : now_ + period_ * 9 / 10;
       ask_helper(&DriverSources::advance);
     }
     Time open = now_;

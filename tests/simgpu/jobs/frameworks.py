@@ -34,6 +34,7 @@ def heavy_kernel():
 
 def run_trainer(device):
     os.environ["ACCELERATE_TORCH_DEVICE"], os.environ["TENSORBOARD_LOGGING_DIR"] = str(device), "hf"
+    torch.accelerator.empty_cache = lambda: None  # The simulated GPU has no caching allocator.
     import transformers
     from stepscope.huggingface import StepscopeCallback
 

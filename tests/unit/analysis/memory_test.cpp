@@ -115,8 +115,8 @@ TEST(MemoryGrowth, ASawtoothAndJumpsAreNoLeak) {
 }
 
 TEST(MemoryGrowth, ItTakesSecondsOfStepsAndTensOfMebibytes) {
-  EXPECT_EQ(seconds_left_in({.step = 7ms, .gpu = memory_line(0, 10)}), 0);
-  EXPECT_GT(seconds_left_in({.step = 9ms, .gpu = memory_line(0, 10)}), 0);
+  EXPECT_EQ(seconds_left_in({.step = 6ms, .gpu = memory_line(0, 10)}), 0);
+  EXPECT_GT(seconds_left_in({.step = 7ms, .gpu = memory_line(0, 10)}), 0);
   EXPECT_EQ(seconds_left_in({.steps = 16, .gpu = memory_line(0, 100)}), 0);
   EXPECT_GT(seconds_left_in({.steps = 18, .gpu = memory_line(0, 100)}), 0);
   EXPECT_EQ(seconds_left_in({.step = 10ms, .gpu = memory_line(0, 0.045)}), 0);
