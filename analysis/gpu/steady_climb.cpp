@@ -24,7 +24,9 @@ constexpr double kLeastLateRise = 0.7;
 
 using Levels = std::span<const MemoryLevel>;
 
-Time level_time(const MemoryLevel& level) { return level.step->start + (level.step->end - level.step->start) / 2; }
+Time level_time(const MemoryLevel& level) {
+  return level.step->start + (level.step->end - level.step->start) / 2;
+}
 double seconds_between(const MemoryLevel& from, const MemoryLevel& to) {
   return ratio(std::max<Duration>(level_time(to) - level_time(from), 1ns), 1s);
 }
@@ -61,8 +63,8 @@ struct ClimbStretch {
   bool climbs() const {
     const double least = kLeastRise * median(rises);
     const Levels last = parts.back();
-    const bool goes_on =
-        last.size() == 1 || peak_of(last) - floor_of(last).mib >= least * seconds_between(last.front(), last.back());
+    const bool goes_on = last.size() == 1 || peak_of(last) - floor_of(last).mib >=
+                                                 least * seconds_between(last.front(), last.back());
     return least > 0 && std::ranges::min(rises) >= least && goes_on;
   }
 

@@ -43,6 +43,10 @@ StepCutter::StepCutter(KernelCatalog& kernels, std::string step_range, StepListe
 void StepCutter::add(const Range& range) {
   if (backlog_.ranges.size() == kMostRanges) backlog_.ranges.pop_front();
   backlog_.ranges.push_back(range);
+  // The job has said what a step is, so the first look need wait only for the work of a few.
+  if (!rule_ && kernels_.names()[range.name].starts_with(kMarkedStep) && ++marks_ == kFewestTurns &&
+      next_look_ != kMaxTime)
+    next_look_ = std::min(next_look_, range.end + 1s);
 }
 
 void StepCutter::catch_up(Time now) {

@@ -63,6 +63,7 @@ class StepCutter {
   bool at_boundary_ = false;                     ///< The joiner's position is the end of a step.
   bool resumed_ = false;                         ///< Recording began in the middle of the run.
   bool saw_updates_ = false;                     ///< Weight updates were in sight when the rule was learned.
+  std::size_t marks_ = 0;                        ///< Steps that the job marked while there was no rule.
   int misfits_ = 0;                              ///< Steps in a row that were far from the rule's size.
   int empty_windows_ = 0;                        ///< Windows in a row in which it found no step.
   Time host_boundary_ = kMinTime, step_opened_;  ///< On the host: the last step's end, and the first's start.

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "agent/collectors/nvtx/channel.h"
+#include "trace/operator_label.h"
 #include "trace/text.h"
 
 namespace stepscope::agent {
@@ -67,12 +68,19 @@ class NvtxCollector final : public Collector {
     if (event.registered != nullptr) label = event.registered->text;
     const bool stored = router_.stores_at(when->end);
     if (stored || event.type == sink::NvtxType::thread_name) router_.store(row_of(event, *when, label));
-    if (!is_range(event) || (!stored && !router_.may_be_a_step(label))) return;
+    if (is_range(event) && (stored || router_.may_be_a_step(label))) analyse(event, *when, label, stored);
+  }
+
+  /// A range that is not `stored` serves only to count steps.
+  void analyse(const NvtxEvent& event, Interval when, std::string_view label, bool stored) {
+    if (stored)
+      if (const auto call = operator_labels_.read(label, when, event.thread)) router_.analyse(*call);
+    if (names_an_operator(label)) return;
     const NameId family = router_.name_table().label(range_family(valid_utf8(label)));
     const StepMark mark = step_mark(label, event.payload);
-    if (CallHistory* history = router_.call_history()) history->add({when->end, family, mark});
+    if (CallHistory* history = router_.call_history()) history->add({when.end, family, mark});
     if (stored)
-      router_.analyse(Range{when->start, when->end, event.thread, family, event.nccl.communicator,
+      router_.analyse(Range{when.start, when.end, event.thread, family, event.nccl.communicator,
                             static_cast<std::uint64_t>(std::max<std::int64_t>(event.nccl.bytes, 0)), mark});
   }
 
@@ -128,6 +136,8 @@ class NvtxCollector final : public Collector {
   NvtxChannel& channel_;
   Router& router_;
   std::unordered_map<const NvtxString*, std::uint32_t> domains_;
+  OperatorLabels operator_labels_{[this](std::string_view text) { return router_.name_table().label(text); },
+                                  0};
   int largest_communicator_ = 0;
 };
 
