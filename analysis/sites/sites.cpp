@@ -2,6 +2,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/sites/user_line.h"
 #include "trace/sort.h"
@@ -19,13 +20,18 @@ struct SiteSum {
   std::map<std::pair<HostPhase, std::string>, Duration> calls;
 };
 
+std::vector<NameId> stack_and_callers(const Names& names, NameId stack) {
+  std::vector<NameId> frames;
+  while (const auto node = node_of(names, stack)) frames.push_back(std::exchange(stack, node->caller));
+  return frames;
+}
+
 /// The time of each frame, with that of the frames which it calls.
 std::unordered_map<NameId, Duration> time_under_frames(const Names& names,
                                                        std::span<const StackShare> stacks) {
   std::unordered_map<NameId, Duration> times;
   for (const StackShare& share : stacks)
-    for (NameId at = share.stack; const auto node = node_of(names, at); at = node->caller)
-      times[at] += share.time;
+    for (const NameId frame : stack_and_callers(names, share.stack)) times[frame] += share.time;
   return times;
 }
 
@@ -33,10 +39,8 @@ std::unordered_map<NameId, Duration> time_under_frames(const Names& names,
 std::size_t shared_frames(const Names& names, NameId stack, const std::unordered_map<NameId, Duration>& times,
                           Duration total) {
   constexpr double kNearlyAll = 0.9;
-  std::size_t count = 0;
-  for (NameId at = stack; const auto node = node_of(names, at); at = node->caller)
-    count += ratio(times.at(at), total) >= kNearlyAll ? 1 : 0;
-  return count;
+  return std::ranges::count_if(stack_and_callers(names, stack),
+                               [&](NameId frame) { return ratio(times.at(frame), total) >= kNearlyAll; });
 }
 
 Site finished(SiteSum& sum, Duration total) {
