@@ -21,7 +21,7 @@ class StackSlices {
   void add(const HostSample& sample) {
     std::vector<Slice> stack;
     if (sample.reason != HostReason::unknown) stack.push_back({.reason = sample.reason});
-    for (NameId at = sample.stack; const auto node = node_of(names_, at); at = node->caller)
+    for (NameId at = sample.stack; node_of(names_, at); at = node_of(names_, at)->caller)
       stack.push_back({.frame = at});
     std::ranges::reverse(stack);
 
