@@ -1,20 +1,27 @@
 #include "analysis/sites/sample_log.h"
 
 #include <algorithm>
+#include <span>
 
 namespace stepscope::analysis {
 namespace {
 
-/// One of each pair in the older half takes the time of both, so a pause of hours keeps its shares.
+/// Keeps the samples of the older half that lie at even intervals of its time, each with the time up to it.
+/// So no one sample comes to outweigh the rest, and a pause of hours keeps its shares.
 void thin_older_half(std::vector<HostSample>& samples) {
-  const std::size_t pairs = samples.size() / 4;
-  for (std::size_t i = 0; i < pairs; ++i) {
-    const Duration both = samples[2 * i].weight + samples[2 * i + 1].weight;
-    samples[i] = samples[2 * i + i % 2];
-    samples[i].weight = both;
+  const std::span older = std::span(samples).first(samples.size() / 2);
+  Duration total{}, owed{};
+  for (const HostSample& sample : older) total += sample.weight;
+  const Duration interval = total / (std::ssize(older) / 2) + 1ns;
+  auto kept_end = samples.begin();
+  for (const HostSample& sample : older) {
+    owed += sample.weight;
+    if (owed < interval && &sample != &older.back()) continue;
+    *kept_end = sample;
+    kept_end->weight = &sample == &older.back() ? owed : owed / interval * interval;
+    owed -= (kept_end++)->weight;
   }
-  const auto kept_end = samples.begin() + static_cast<std::ptrdiff_t>(pairs);
-  samples.erase(kept_end, kept_end + static_cast<std::ptrdiff_t>(pairs));
+  samples.erase(kept_end, samples.begin() + std::ssize(older));
 }
 
 }  // namespace

@@ -51,7 +51,9 @@ Duration SamplingRate::period(bool silent) const {
                                    : kUsualPeriod;
   // Half of the savings are kept for bursts.
   if (savings_ > (bursts ? Duration{} : kMostSavings / 2)) return wanted;
-  const double affordable = ratio(cost_, kLongestSamplingPeriod) / (kSpentWhileSaving * allowance_);
+  // A debt is paid off before the next round, since the mean cost is slow to follow a sudden rise.
+  const double affordable =
+      ratio(std::max(cost_, -savings_), kLongestSamplingPeriod) / (kSpentWhileSaving * allowance_);
   return std::max(wanted, scaled(kLongestSamplingPeriod, std::min(affordable, 1.0)));
 }
 

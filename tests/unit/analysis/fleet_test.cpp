@@ -76,7 +76,7 @@ TEST(Suspects, KernelsMustBeSlowerThanHealthyGpusDiffer) {
 
 TEST(Suspects, LatenessThatFallsByChanceSeldomMakesOneAndHidesNone) {
   int alarms = 0;
-  for (unsigned seed = 0; seed < 40; ++seed) {
+  for (unsigned seed = 0; seed < 400; ++seed) {
     std::mt19937 random(seed);
     std::vector<FleetJob> jobs;
     for (int job = 0; job < 200; ++job)
@@ -85,7 +85,7 @@ TEST(Suspects, LatenessThatFallsByChanceSeldomMakesOneAndHidesNone) {
     for (int job = 0; job < 8; ++job) jobs.push_back(job_on(20, 0, job > 0));
     EXPECT_TRUE(suspect_gpus(jobs).contains("node20:0")) << seed;
   }
-  EXPECT_LE(alarms, 2);
+  EXPECT_LE(alarms, 20) << "one fleet in twenty may have a false alarm";
 }
 
 /// Four ranks, on four nodes in a row.
