@@ -54,7 +54,7 @@ def test_a_healthy_job_gets_no_alarm(name):
 @pytest.mark.parametrize(
     ("name", "phrases"),
     [
-        ("loader", ["no CUDA call for 40.7 ms", "num_workers", "up to 2.3x faster", "Ruled out:"]),
+        ("loader", ["no CUDA call for 40.7 ms", "num_workers", "2.3x faster", "Ruled out:"]),
         ("sync", ["cudaStreamSynchronize drains the GPU 192 times a step", "reduce_kernel", ".item()"]),
         ("pageable", ["256 MiB", "pageable", "7.3 GB/s", "pin_memory"]),
         ("allocator", ["cudaFree (54 calls", "empty_cache"]),
@@ -82,7 +82,7 @@ def test_a_pause_is_one_finding_in_the_text(tmp_path):
         job.synchronize()
     text = words(job.save(tmp_path / "pause.sqlite"))
     assert "(one in every 10)" in text
-    assert text.count("Gain:") == 1
+    assert text.count("Expect ") == 1
 
 
 def test_a_wait_in_some_steps_only_is_counted_whole(tmp_path):
@@ -102,12 +102,13 @@ def test_with_no_loop_communication_gets_no_gain_a_step(tmp_path):
     job.kernel("ncclDevKernel_AllReduce", 30)
     text = words(job.save(tmp_path / "once.sqlite"))
     assert "Communication runs for 30 ms in all" in text
-    assert "Gain:" not in text
+    assert "Expect " not in text and "a step." not in text
 
 
 def essence(report, shift=0):
     (rank,) = report["ranks"]
-    steps = [{**s, "start_ns": s["start_ns"] - shift, "end_ns": s["end_ns"] - shift} for s in rank["steps"]]
+    times = ("start_ns", "end_ns", "unix_ns")
+    steps = [step | {name: step[name] - shift for name in times} for step in rank["steps"]]
     return report["verdict"], report["findings"], steps, rank["kernels"], rank["idle_ms"]
 
 
