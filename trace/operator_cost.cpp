@@ -110,14 +110,14 @@ OperatorCost convolution_backward_cost(Operands operands) {
                      wanted.size() < 2 ? 2 : wanted[0] + wanted[1]);
 }
 
-/// The older form: a size, the output's gradient, and the weight. The other gradient's weight is not
-/// recorded.
-OperatorCost input_gradient_cost(Operands operands) {
-  const Operand &gradient = operand_at(operands, 1), &weight = operand_at(operands, 2);
+/// A transposed convolution, as the gradient of a convolution's input is: each element of the input takes one
+/// filter. Without the output's size, the bytes are not known.
+template <std::size_t Input>
+OperatorCost transposed_cost(Operands operands) {
+  const Operand &input = operand_at(operands, Input), &weight = operand_at(operands, Input + 1);
   return weight.sizes.empty()
              ? OperatorCost{}
-             : OperatorCost{.flops = filter_cost(gradient, weight, gradient.elements, 1).flops,
-                            .type = gradient.type};
+             : OperatorCost{.flops = filter_cost(input, weight, input.elements, 1).flops, .type = input.type};
 }
 
 /// Two products over every pair of a query and a key, and five going backward. A causal mask skips half.
@@ -190,7 +190,8 @@ constexpr CostRule kCostRules[] = {
     {" cudnn_convolution ", convolution_cost<3, 2, 4>},
     {" _conv_depthwise2d conv_depthwise3d ", convolution_cost<4, 5, 6>},
     {" convolution_backward ", convolution_backward_cost},
-    {" cudnn_convolution_backward_input ", input_gradient_cost},
+    {" cudnn_convolution_transpose ", transposed_cost<0>},
+    {" cudnn_convolution_backward_input ", transposed_cost<1>},
     {" _flash_attention_forward ", attention_cost<0, 1, 8>},
     {" _flash_attention_backward ", attention_cost<1, 1, 11>},
     {" _efficient_attention_forward ", attention_cost<0, 1, 9>},

@@ -67,32 +67,35 @@ constexpr Rates workstation(double fp16, bool fp8) {
 }
 
 // By all the words after "RTX", since one more (Ti, D, Laptop, Max-Q) makes it another card.
-constexpr std::pair<std::string_view, Rates> kRtxCards[] = {
-    {"3060", geforce(25.6, false)},
-    {"3070", geforce(40.6, false)},
-    {"3080", geforce(59.5, false)},
-    {"3080 ti", geforce(68.2, false)},
-    {"3090", geforce(71, false)},
-    {"3090 ti", geforce(80, false)},
-    {"4060", geforce(30.2, true)},
-    {"4060 ti", geforce(44.1, true)},
-    {"4070", geforce(58.3, true)},
-    {"4070 super", geforce(71, true)},
-    {"4070 ti", geforce(80.2, true)},
-    {"4070 ti super", geforce(88.2, true)},
-    {"4080", geforce(97.5, true)},
-    {"4080 super", geforce(104.4, true)},
-    {"4090", geforce(165.2, true)},
-    {"5060 ti", geforce(47.4, true)},
-    {"5070", geforce(61.8, true)},
-    {"5070 ti", geforce(87.9, true)},
-    {"5080", geforce(112.6, true)},
-    {"5090", geforce(209.5, true)},
-    {"a4000", workstation(76.7, false)},
-    {"a5000", workstation(111.1, false)},
-    {"a6000", workstation(154.8, false)},
-    {"6000 ada generation", workstation(364, true)},
-    {"pro 6000 blackwell workstation edition", workstation(503.8, true)},
+constexpr GpuModel kRtxCards[] = {
+    {"2080 ti", "", {0, 53.8, 0, 0, 13.4}, 616},
+    {"3060", "", geforce(25.6, false), 360},
+    {"3060 ti", "", geforce(32.4, false), 448},
+    {"3070", "", geforce(40.6, false), 448},
+    {"3070 ti", "", geforce(43.5, false), 608},
+    {"3080", "", geforce(59.5, false), 760},
+    {"3080 ti", "", geforce(68.2, false), 912},
+    {"3090", "", geforce(71, false), 936},
+    {"3090 ti", "", geforce(80, false), 1008},
+    {"4060", "", geforce(30.2, true), 272},
+    {"4060 ti", "", geforce(44.1, true), 288},
+    {"4070", "", geforce(58.3, true), 504},
+    {"4070 super", "", geforce(71, true), 504},
+    {"4070 ti", "", geforce(80.2, true), 504},
+    {"4070 ti super", "", geforce(88.2, true), 672},
+    {"4080", "", geforce(97.5, true), 717},
+    {"4080 super", "", geforce(104.4, true), 736},
+    {"4090", "", geforce(165.2, true), 1008},
+    {"5060 ti", "", geforce(47.4, true), 448},
+    {"5070", "", geforce(61.8, true), 672},
+    {"5070 ti", "", geforce(87.9, true), 896},
+    {"5080", "", geforce(112.6, true), 960},
+    {"5090", "", geforce(209.5, true), 1792},
+    {"a4000", "", workstation(76.7, false), 448},
+    {"a5000", "", workstation(111.1, false), 768},
+    {"a6000", "", workstation(154.8, false), 768},
+    {"6000 ada generation", "", workstation(364, true), 960},
+    {"pro 6000 blackwell workstation edition", "", workstation(503.8, true), 1792},
 };
 
 // A vGPU is named for its card and its gigabytes, as in "A10-4Q". It shares the card's time with other
@@ -132,8 +135,8 @@ std::optional<GpuModel> model_of(std::string_view name) {
       if (profile->ends_with(spaced_words(whole))) return model_of(card);
     return std::nullopt;
   }
-  for (const auto& [model, rates] : kRtxCards)
-    if (words.ends_with(sformat(" rtx {} ", model))) return GpuModel{.model = model, .rates = rates};
+  for (const GpuModel& card : kRtxCards)
+    if (words.ends_with(sformat(" rtx {} ", card.model))) return card;
   for (const GpuModel& gpu : kDataCenterGpus)
     if (has(gpu.model) && has(gpu.variant)) return gpu;
   return std::nullopt;

@@ -73,9 +73,13 @@ KernelKind kind_of(std::string_view name) {
                             "conv3d", "conv_depthwise", "winograd", "scudnn", "hcudnn", "implicit_gemm",
                             "4cudnn", "8cudnn", "6cudnn"}))
       return KernelKind::convolution;
-    if (contains_any(name,
-                     {"gemm", "gemv", "nvjet", "matmul", "xmma", "cutlass::kernel", "cutlass::device_kernel",
-                      "triton_tem", "triton_mm", "splitkreduce", "dot_kernel", "cijk_"}))
+    // FBGEMM is a library of embedding kernels, and cuDNN's pooling comes from the same family as its
+    // products.
+    const bool other_work =
+        contains(name, "xmma_pooling") || (contains(name, "fbgemm") && !contains(name, "cutlass"));
+    if (!other_work && contains_any(name, {"gemm", "gemv", "nvjet", "matmul", "xmma", "cutlass::kernel",
+                                           "cutlass::device_kernel", "triton_tem", "triton_mm",
+                                           "splitkreduce", "dot_kernel", "cijk_"}))
       return KernelKind::matrix;
   }
   if (contains_any(name, {"layer_norm", "layernorm", "batch_norm", "batchnorm", "group_norm", "groupnorm",

@@ -16,10 +16,16 @@ constexpr std::size_t kMostUnplaced = 1 << 12;
 /// A kernel on 16-bit numbers also names the float that it computes in, so those are looked for first.
 ElementType type_in_kernel_name(std::string_view name) {
   const std::string lower = lowercase(name);
-  if (contains_any(lower, {"e4m3", "e5m2", "nvjet_qq"})) return ElementType::fp8;
-  if (contains_any(lower, {"bfloat16", "bf16", "nvjet_ts"})) return ElementType::bf16;
-  if (contains_any(lower, {"half", "f16", "fp16", "hgemm", "h884", "h1688", "nvjet_hs"}))
-    return ElementType::fp16;
+  // nvjet spells its types as letters, the inputs' first: nvjet_tst_128x128, or nvjet_sm90_tst_128x128.
+  if (contains(lower, "nvjet"))
+    return contains_any(lower, {"_qq", "_qr", "_rq"}) ? ElementType::fp8
+           : contains_any(lower, {"_tst_", "_tss_"})  ? ElementType::bf16
+           : contains_any(lower, {"_hsh_", "_hss_"})  ? ElementType::fp16
+           : contains(lower, "_sss_")                 ? ElementType::fp32
+                                                      : ElementType::unknown;
+  if (contains_any(lower, {"e4m3", "e5m2"})) return ElementType::fp8;
+  if (contains_any(lower, {"bfloat16", "bf16"})) return ElementType::bf16;
+  if (contains_any(lower, {"half", "f16", "fp16", "hgemm", "h884", "h1688"})) return ElementType::fp16;
   if (contains_any(lower, {"float", "f32", "sgemm", "s1688gemm"})) return ElementType::fp32;
   // Kernels that only move elements know just their width.
   if (contains(lower, "opaquetype<2")) return ElementType::fp16;

@@ -38,8 +38,17 @@ Duration length_if_pinned(const Work& op) {
   return op.memory == HostMemory::pageable ? std::min(op.length(), at_pinned_rate) : op.length();
 }
 
+/// What a collective waited beyond the usual latencies, once it had been launched and its inputs were ready.
+Duration wait_for_sms(Duration delay) {
+  // Other kernels, or another process's turn, free the SMs within this. A longer wait is for something else.
+  constexpr Duration kLongestTurn = 5ms;
+  return delay > kLaunchLatency && delay <= kLongestTurn ? delay : 0ns;
+}
+
 void measure_latencies(const LaunchedOps& ops, Program& program) {
   MeanDelay latency, op_gap, node_gap;
+  Duration collective_delays{};
+  std::int64_t collectives = 0;
   for (OpIndex i = 0; i < ops.count(); ++i) {
     const Work& op = ops[i];
     Time free = ops.end_of(ops.previous(i));
@@ -49,7 +58,11 @@ void measure_latencies(const LaunchedOps& ops, Program& program) {
       (op.in_graph ? node_gap : op_gap).add(op.start - free);
     else if (op.has_launch && op.kind != OpKind::copy)
       latency.add(op.start - returned);
+    if (op.role != OpRole::communication) continue;
+    collective_delays += wait_for_sms(op.start - std::max(free, returned));
+    ++collectives;
   }
+  program.collective_delay = collective_delays / std::max<std::int64_t>(collectives, 1);
   // On real GPUs the two are much the same, so each stands in where a step shows only the other.
   program.op_gap = op_gap.value_or(std::max(latency.value_or(0ns), 0ns));
   program.launch_latency = latency.value_or(program.op_gap);

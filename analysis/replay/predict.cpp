@@ -16,6 +16,9 @@ constexpr double kMostReplayError = 0.10;
 constexpr double kNarrowestRange = 0.06;
 /// The same code on the same host launches this much faster or slower from one run to the next.
 constexpr double kHostPaceSpread = 0.2;
+/// Nothing in a recording shows how fast its loader could be. A few workers make it this many times as fast,
+/// and more than that may need cores or a disk that the job does not have.
+constexpr double kLikelyLoaderSpeedup = 2;
 
 /// What fixing some findings comes to.
 struct Fixes {
@@ -82,6 +85,12 @@ Loader loader_of(const std::vector<Finding>& findings) {
   return works ? Loader::in_the_loop : Loader::unknown;
 }
 
+/// Whether the step could be this short only with a loader that is far faster than today's.
+bool needs_much_of_the_loader(Remedies remedies, const Prediction& prediction) {
+  constexpr double kFarMore = 2;
+  return has(remedies, Remedy::input) && prediction.speedup() > kFarMore * kLikelyLoaderSpeedup;
+}
+
 class Predictor {
  public:
   Predictor(const JobFacts& facts, Loader loader) : facts_(facts), replays_(facts.typical), loader_(loader) {}
@@ -111,6 +120,8 @@ class Predictor {
     // A fix can also close gaps that its ceiling leaves to another cause. Only the range counts on that.
     Prediction prediction{fixes.before, std::min(std::max(step.length, least), fixes.before), step.limit};
     if (prediction.step <= 0ns) return std::nullopt;
+    if (ratio(least - step.length, least) >= kMaterial)
+      prediction.next_limit = other_cause(fixes, least).value_or(step.limit);
     if (step.limit == StepClass::input && loader_ == Loader::workers)
       return Prediction{fixes.before, fixes.before - fixes.occasional, step.limit};
     allow_for_peers(fixes, prediction);
@@ -119,6 +130,25 @@ class Predictor {
   }
 
  private:
+  /// The largest of today's causes that stays, if it would take a material share of `step`.
+  std::optional<StepClass> other_cause(const Fixes& fixes, Duration step) const {
+    PerEnum<StepClass, Duration> lost = recoverable_time(facts_.typical.steady);
+    for (const StepClass cause : all_of<StepClass>())
+      if (const std::optional<Remedy> remedy = remedy_for(cause); remedy && has(fixes.replayed, *remedy))
+        lost[cause] = {};
+    const StepClass chief = largest(lost);
+    return ratio(per_step(facts_.typical, lost[chief]), step) >= kMaterial ? std::optional(chief)
+                                                                           : std::nullopt;
+  }
+
+  /// The time in a step in which collectives move data.
+  Duration collectives_time() const {
+    Duration moving{};
+    for (const CollectiveTotal& total : facts_.peers.collectives)
+      moving += total.transferring.value_or(total.time);
+    return moving;
+  }
+
   /// The typical rank's class if it spent that much less of each step in collectives.
   StepClass class_without(Duration waiting) const {
     const Step& sum = facts_.typical.steady;
@@ -154,14 +184,9 @@ class Predictor {
 
   /// Overlap hides collectives, but a step is never shorter than they are, nor than a straggler's.
   void allow_for_peers(const Fixes& fixes, Prediction& prediction) const {
-    if (has(fixes.replayed, Remedy::communication)) {
-      Duration moving{};
-      for (const CollectiveTotal& total : facts_.peers.collectives)
-        moving += total.transferring.value_or(total.time);
-      if (moving > prediction.step) {
-        prediction.step = std::min(moving, prediction.before);
-        prediction.next_limit = StepClass::communication;
-      }
+    if (has(fixes.replayed, Remedy::communication) && collectives_time() > prediction.step) {
+      prediction.step = std::min(collectives_time(), prediction.before);
+      prediction.next_limit = StepClass::communication;
     }
     const Duration late = facts_.for_stragglers;
     const bool waits =
@@ -175,14 +200,19 @@ class Predictor {
     const StepClass limit = prediction.next_limit;
     const Duration doubt = scaled(
         prediction.step, std::abs(replays_.error()) + (limit == StepClass::launch ? kHostPaceSpread : 0));
-    const Duration shortest =
-        std::min(replayed.length, std::max(replayed.length - doubt, fixes.before - fixes.ceiling)) -
-        (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
+    const Duration least = fixes.before - fixes.ceiling;
+    Duration shortest = std::min(replayed.length, std::max(replayed.length - doubt, least)) -
+                        (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
+    // The replay takes collectives out whole, with the waits for other ranks that overlap would leave.
+    if (has(fixes.replayed, Remedy::communication))
+      shortest = std::max({shortest, least, collectives_time()});
     // Kernels that gain less than was assumed first fill the time in which the GPU would be idle.
-    const Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
-    const std::pair range{
-        std::clamp(shortest, prediction.step / 2, prediction.step),
-        may_wait_for_workers(prediction) ? prediction.before : std::min(longest, prediction.before)};
+    Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
+    if (needs_much_of_the_loader(fixes.replayed, prediction))
+      longest = std::max(longest, scaled(prediction.before, 1 / kLikelyLoaderSpeedup));
+    if (may_wait_for_workers(prediction)) longest = prediction.before;
+    const std::pair range{std::clamp(shortest, prediction.step / 2, prediction.step),
+                          std::min(longest, prediction.before)};
     return ratio(range.second - range.first, prediction.step) >= kNarrowestRange ? std::optional(range)
                                                                                  : std::nullopt;
   }
@@ -194,6 +224,12 @@ class Predictor {
 
 /// What a prediction takes for granted. The findings inside busy time state their own rates.
 std::string assumption_of(const Finding& finding, const Step& sum) {
+  if (finding.id == FindingId::input_stall &&
+      needs_much_of_the_loader(only(Remedy::input), *finding.prediction))
+    return sformat(
+        "Assumes that batches can come {:.0f} times as fast. The range ends where they come {:g} times as "
+        "fast.",
+        finding.prediction->speedup(), kLikelyLoaderSpeedup);
   if (finding.id == FindingId::launch_overhead)
     return sformat("Assumes CUDA graphs with {:g} us between kernels, as measured on an H100.",
                    to_ms(kGraphNodeGap) * 1e3);

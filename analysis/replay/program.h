@@ -54,6 +54,8 @@ struct Program {
   OpIndex queue_depth = 0;
   /// Means over the step: from a launch's return to its op on an idle stream, and between two queued ops.
   Duration launch_latency{}, op_gap{}, node_gap{};
+  /// A mean too. A collective needs SMs of its own, and can wait far longer for them than other kernels do.
+  Duration collective_delay{};
 };
 
 }  // namespace stepscope::analysis

@@ -50,13 +50,22 @@ void launch_as_graphs(Program& program) {
   program.op_gap = std::min(program.op_gap, kGraphNodeGap);
 }
 
-/// The values stay on the GPU, so the copies that read them go too.
+/// Whether op `first` only makes a value for the host to read. A reduction can take a memset and a kernel.
+bool makes_a_value(const Program& program, OpIndex first) {
+  constexpr OpIndex kOpsForAValue = 2;
+  const OpIndex end = std::min(first + kOpsForAValue + 1, static_cast<OpIndex>(program.ops.size()));
+  return std::any_of(program.ops.begin() + first, program.ops.begin() + end,
+                     [](const ProgramOp& op) { return op.reads_value; });
+}
+
+/// The values stay on the GPU, so the copies that read them go too. So does the host's time between the turns
+/// of a loop that only reads one value after another. After any other read comes the model's own work.
 void remove_waits(Program& program) {
   bool after_read = false;
   for (Action& action : program.actions) {
-    // After a read the host uses the value and then prepares its next launch, and no record tells where the
-    // one ends. The middle is the guess that can be least wrong.
-    if (after_read && action.lead_up_is == IdleCause::launch) action.lead_up /= 2;
+    if (after_read && is_launch(action) && action.lead_up_is == IdleCause::launch &&
+        makes_a_value(program, action.op))
+      action.lead_up = {};
     const bool reads = action.op != kNoOp && op_of(program, action.op).reads_value;
     after_read = reads && is_wait(action);
     if (reads && (is_launch(action) || is_wait(action))) remove_call(action);

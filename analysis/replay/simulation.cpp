@@ -49,9 +49,11 @@ void Simulation::launch(const Action& action, const Program& program, Time& stre
   drained_ = false;
   if (!op.in_graph) host_ = std::max(host_, end_of(action.op - program.queue_depth));
   Time start = std::max(stream_free, end_of(op.after));
-  if (!op.removed)
+  if (!op.removed) {
     start =
         std::max(start + (op.in_graph ? program.node_gap : program.op_gap), host_ + program.launch_latency);
+    if (op.role == OpRole::communication) start += program.collective_delay;
+  }
   stream_free = start + op.length;
   ends_.push_back(stream_free);
   gpu_free_ = std::max(gpu_free_, stream_free);

@@ -30,7 +30,9 @@ void name_the_code(const RankResult& rank, Finding& finding) {
                                .line = node->frame.line,
                                .function = std::string(node->frame.function),
                                .share = ratio(line.time, saved)});
-  const std::string line = finding.sites.empty() ? "" : site_text(finding.sites.front());
+  const std::string line = finding.sites.empty() ? ""
+                                                 : sformat("{} ({})", site_text(finding.sites.front()),
+                                                           percent_text(finding.sites.front().share));
 
   const std::vector<Share> modules = chief_shares(rank, topics.module, saved);
   std::string list;
@@ -46,7 +48,7 @@ void name_the_code(const RankResult& rank, Finding& finding) {
   if (!list.empty())
     finding.evidence += sformat(" The gain is in {}{}.", list, line.empty() ? "" : ", led by " + line);
   else if (!line.empty())
-    finding.evidence += sformat(" The gain is led by {}.", line);
+    finding.evidence += sformat(" The largest gain is at {}.", line);
 }
 
 }  // namespace stepscope::analysis

@@ -66,7 +66,8 @@ std::optional<Finding> rules::launch_overhead(const RankFacts& facts) {
   else if (const std::int64_t kernels = sum.tallies[Tally::kernels]; kernels > 0)
     evidence +=
         sformat("; a kernel runs for {} on average", duration_text(sum.time(Tally::kernel_ns) / kernels));
-  return cause_finding(facts, StepClass::launch, "waits for launches", evidence + ".", launch_remedy(facts));
+  return cause_finding(facts, StepClass::launch, "waits for launches", evidence + ".",
+                       optimizer_advice(facts.rank) + launch_remedy(facts));
 }
 
 }  // namespace stepscope::analysis

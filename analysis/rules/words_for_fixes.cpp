@@ -59,10 +59,7 @@ Finding fix_finding(const KernelFacts& facts, const FixWork& work, Finding words
   words.recoverable = gain;
   words.speedup_ceiling = speedup_ceiling(step, gain);
   if (work.saved < work.work) words.recoverable_range = rough_range(facts, work);
-  words.headline +=
-      facts.rank.step_source == StepSource::none
-          ? sformat(", which costs {} of {}", duration_text(gain), duration_text(step))
-          : sformat(", which costs {} of each {} step", duration_text(gain), duration_text(step));
+  words.headline += sformat(", which costs {} {}", duration_text(gain), per_text(facts.rank));
   name_the_code(facts.rank, words);
   return words;
 }

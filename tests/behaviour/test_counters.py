@@ -236,7 +236,7 @@ def test_the_verdict_shows_the_gap_and_the_command_that_looks_deeper():
     [
         ("ampere_sgemm_128x64_nn", ["tensor_cores_unused"]),
         ("cutlass_80_tensorop_f16_s16816gemm_f16_128x128_64x3_tn_align1", ["unaligned_shapes"]),
-        ("sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n_tilesize128x128x32", []),
+        ("sm90_xmma_gemm_f32f32_tf32f32_f32_nn_n_tilesize128x128x32", ["tf32_matrices"]),
         ("triton_tem_fused_mm_0", []),
     ],
 )

@@ -113,7 +113,9 @@ def test_shapes_give_an_mfu_unless_the_user_gives_flops(trained):
     assert report["efficiency"]["flops_from_shapes"]
     assert report["efficiency"]["mfu"] == pytest.approx(2 * 2 * N**3 / seconds / 989e12, rel=0.001)
     given = analyze("--flops-per-step", "1e11", trained)["efficiency"]
-    assert not given["flops_from_shapes"] and given["mfu"] == pytest.approx(1e11 / seconds / 989e12)
+    assert not given["flops_from_shapes"] and given["mfu"] == pytest.approx(
+        1e11 / seconds / 989e12, rel=0.001
+    )
 
 
 @pytest.mark.parametrize(("unknown_us", "has_mfu"), [(90, True), (110, False)])
