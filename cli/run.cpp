@@ -17,6 +17,7 @@
 #include "job/files.h"
 #include "job/load.h"
 #include "job/run_notes.h"
+#include "job/summaries.h"
 #include "report/live/textfile.h"
 #include "report/verdict_text.h"
 #include "settings/baseline_file.h"
@@ -143,6 +144,13 @@ void note_end(const settings::Settings& settings, job::RunNote run, int status,
   });
 }
 
+void finish_summaries(const settings::Settings& settings,
+                      const std::vector<std::filesystem::path>& files) try {
+  job::complete_summaries(files, settings);
+} catch (const std::runtime_error& error) {
+  notice(sformat("the summaries in {} may lack the end of the job ({})", settings.summary_out, error.what()));
+}
+
 void print_result(const settings::Settings& settings, const std::vector<std::filesystem::path>& files) {
   if (files.empty())
     return notice("nothing was recorded. If the job did use CUDA on this machine, run `stepscope doctor`");
@@ -180,6 +188,7 @@ int run_and_judge(const std::vector<std::string>& words, const Variables& chosen
       report::remove_dead_textfiles(settings::expand_folder(settings.prometheus_dir, process), process.host,
                                     settings.keep_totals);
     const std::vector<std::filesystem::path> files = files_of_run(settings, process, run.launch);
+    finish_summaries(settings, files);
     note_end(settings, run, end.status, files);
     print_result(settings, files);
   } catch (const std::exception& error) {

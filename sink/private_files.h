@@ -39,8 +39,7 @@ inline void make_private_folder(const std::filesystem::path& folder, bool group_
 class DraftFile {
  public:
   DraftFile(std::filesystem::path target, bool group_readable)
-      : target_(std::move(target)),
-        path_(target_.parent_path() / ("." + target_.stem().string() + std::string(kDraftSuffix))) {
+      : target_(std::move(target)), path_(path_for(target_)) {
     const mode_t mode = S_IRUSR | S_IWUSR | (group_readable ? S_IRGRP : 0);
     const int file = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file < 0) throw_errno();
@@ -52,6 +51,9 @@ class DraftFile {
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
 
+  static std::filesystem::path path_for(const std::filesystem::path& target) {
+    return target.parent_path() / ("." + target.stem().string() + std::string(kDraftSuffix));
+  }
   const std::filesystem::path& path() const { return path_; }
 
   /// Fails if the target exists.
