@@ -67,8 +67,17 @@ std::vector<std::string> Database::columns(std::string_view table) const {
 
 Statement Database::select(std::string_view table, const std::vector<std::string_view>& wanted,
                            std::string_view tail) const {
-  const std::vector<std::string> present = columns(table);
   std::string list;
+  // Most tables have every column, and asking first would compile twice as much SQL. SQLite would take an
+  // unknown name in double quotes for a string.
+  for (const std::string_view column : wanted) list.append(list.empty() ? "[" : ", [").append(column) += ']';
+  try {
+    return prepare(sformat("SELECT {} FROM \"{}\" {}", list, table, tail));
+  } catch (const DatabaseError& error) {
+    if (!std::string_view(error.what()).starts_with("no such ")) throw;
+  }
+  const std::vector<std::string> present = columns(table);
+  list.clear();
   for (const std::string_view column : wanted) {
     if (!list.empty()) list += ", ";
     list += sformat("{}\"{}\"", std::ranges::count(present, column) > 0 ? "" : "NULL AS ", column);
