@@ -127,6 +127,7 @@ class FleetPrinter {
         text += sformat(" A fix would save {} {} GPU-hours{}.", job.finding->prediction ? "about" : "at most",
                         hours_text(*job.gain),
                         job.finding->prediction ? sformat(" ({})", job.finding->gain) : "");
+      if (job.state == analysis::JobState::unfinished) text += " It was killed, or is still running.";
       if (job.gpus_recorded < job.gpus)
         text += sformat(" Only {} of its {} ranks were recorded.", job.gpus_recorded, job.gpus);
       out_ << '\n';

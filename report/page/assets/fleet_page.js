@@ -30,14 +30,20 @@ function hoursBar(row, style) {
   return el("div.stack", { style }, hoursOf(row).map(piece));
 }
 
-/** Users' text can be of any length, so it is cut to `width`, and shown whole under the pointer. */
+/** Users' text can be of any length, so it is cut to `width`, or less on a phone, and shown whole under the pointer. */
 function textColumn(title, value, width, tip = (row) => value(row) && [value(row)]) {
-  const style = { maxWidth: `${width}ch`, overflow: "hidden", textOverflow: "ellipsis" };
+  const style = { maxWidth: `min(${width}ch, ${1.3 * width}vw)`, overflow: "hidden", textOverflow: "ellipsis" };
   return { title, value, tip, show: (text) => el("div", { style }, text) };
 }
 
+const sentenceColumn = (title, value) => ({
+  title,
+  value,
+  show: (text) => el("div", { style: { minWidth: "22ch", whiteSpace: "normal" } }, text),
+});
+
 const causeColumn = {
-  title: "Cause",
+  title: "Chief cause",
   value: (row) => row.cause && labelOf(row.cause),
   show: (label, row) => [mark(row.cause), label],
 };
@@ -46,6 +52,7 @@ const wastedColumn = numberColumn("Wasted h", "wasted_gpu_hours", amountText);
 const timeColumns = [
   wastedColumn,
   costColumn,
+  numberColumn("Unseen h", "unobserved_gpu_hours", amountText),
   {
     title: "Share",
     style: "number",
@@ -55,7 +62,6 @@ const timeColumns = [
       hoursBar(row, { display: "inline-flex", width: "72px", height: "8px", marginLeft: "8px", borderRadius: "3px" }),
     ],
   },
-  numberColumn("Unseen h", "unobserved_gpu_hours", amountText),
   causeColumn,
 ];
 
@@ -63,7 +69,27 @@ const jobLabel = (job) => job.job_id ?? job.id;
 const cutNote = (table) =>
   data.counts[table] > data[table].length ? ` These are the first ${numberText(data[table].length)} of ${numberText(data.counts[table])}.` : "";
 
+/** The verdict and the remedy of one of the worst jobs. */
+function jobCard(job) {
+  const owner = [job.name, job.user].filter(Boolean).join(", ");
+  const cost = job.wasted_cost != null && `, costing ${amountText(job.wasted_cost)}`;
+  return el(
+    "li.finding",
+    {},
+    el("h3", {}, `Job ${jobLabel(job)}`, owner && el("span.muted", {}, ` ${owner}`)),
+    el("p", {}, job.summary, job.site && [" Look at ", el("b", {}, job.site), "."]),
+    el("p.muted", {}, job.remedy),
+    el(
+      "aside",
+      {},
+      el("div", {}, el("b", {}, `${amountText(job.wasted_gpu_hours)} h`), " wasted", cost),
+      job.predicted_speedup > 1 && el("div.muted", {}, `${speedupText(job.predicted_speedup)} faster once fixed`),
+    ),
+  );
+}
+
 function overviewSection() {
+  const WORST_JOBS = 3;
   const { total } = data;
   const suspects = new Set(data.nodes.filter((gpu) => gpu.suspect).map((gpu) => gpu.host ?? gpu.gpu)).size;
   const entry = ([name, hours]) => el("span", {}, mark(name), labelOf(name), el("span.muted", {}, percentText(hours / total.gpu_hours)));
@@ -84,6 +110,7 @@ function overviewSection() {
     total.gpu_hours > 0 && [hoursBar(total), el("div.legend", {}, hoursOf(total).map(entry))],
     el("div.notes", {}, el("p.muted", {}, data.unobserved)),
     warningList(),
+    el("ol.findings", {}, data.jobs.slice(0, WORST_JOBS).filter((job) => job.finding).map(jobCard)),
   );
 }
 
@@ -112,10 +139,11 @@ function jobsSection() {
       textColumn("Job", jobLabel, 12, jobDetails),
       textColumn("Name", (job) => job.name, 18, jobDetails),
       textColumn("User", (job) => job.user, 12),
-      { title: "GPUs", style: "number", value: (job) => job.gpus, show: gpus },
       ...timeColumns,
-      textColumn("Site", (job) => job.site, 22),
+      textColumn("Finding", (job) => job.finding && titleText(job.finding), 20, jobDetails),
+      textColumn("Site", (job) => job.site?.split(" in ")[0], 18, (job) => job.site && [job.site]),
       numberColumn("Gain", "predicted_speedup", speedupText),
+      { title: "GPUs", style: "number", value: (job) => job.gpus, show: gpus },
     ],
     data.jobs,
   );
@@ -139,13 +167,13 @@ function nodesSection() {
   const columns = [
     { title: "Status", value: (gpu) => Number(gpu.suspect), show: (_, gpu) => status(gpu) },
     textColumn("Node", (gpu) => gpu.host, 24),
+    sentenceColumn("Evidence", (gpu) => gpu.evidence),
     textColumn("GPU", (gpu) => gpu.gpu ?? `${gpu.device}`, 14),
-    { title: "Evidence", value: (gpu) => gpu.evidence },
   ];
   const hint =
     "GPUs that were late, throttled or slower than their peers. One is suspect if that recurs beyond chance. " +
     `${numberText(judged)} of ${countText(data.nodes.length, "GPU")} ran enough jobs to be judged.${cutNote("nodes")}`;
-  return section("nodes", "Nodes", hint, null, notable.length > 0 ? sortableTable(columns, notable) : el("p", {}, "None was."));
+  return section("nodes", "Nodes", hint, null, notable.length > 0 ? sortableTable(columns, notable) : el("p", {}, "No GPU did badly in any job."));
 }
 
 function slowdownsSection() {
@@ -154,7 +182,7 @@ function slowdownsSection() {
     textColumn("Job", jobLabel, 12, jobDetails),
     textColumn("Name", (job) => job.name, 24, jobDetails),
     textColumn("User", (job) => job.user, 12),
-    { title: "Change", value: (job) => job.slowdown },
+    sentenceColumn("Change", (job) => job.slowdown),
   ];
   const hint = "Jobs whose steps take longer than in their own earlier runs.";
   return slower.length > 0 && section("slower", "Slower than before", hint, null, sortableTable(columns, slower));
@@ -167,7 +195,7 @@ function totalsSection() {
   const tables = [
     owners("User", data.users),
     owners("Account", data.accounts),
-    sortableTable([causeColumn, numberColumn("Chief cause of", "jobs", (count) => countText(count, "job")), wastedColumn, costColumn], data.causes),
+    sortableTable([{ ...causeColumn, title: "Cause" }, numberColumn("Chief cause of", "jobs", (count) => countText(count, "job")), wastedColumn, costColumn], data.causes),
   ];
   const holder = el("div", {}, tables[0]);
   const switcher = choices(["Users", "Accounts", "Causes"], (index) => fill(holder, tables[index]));
