@@ -70,9 +70,19 @@ std::optional<Duration> age_of(std::string_view text) try {
   return std::nullopt;
 }
 
+/// "1772323200" or "@1772323200.5", as `date +%s` gives. Ten digits tell it from a date and from an age.
+std::optional<Time> in_unix_seconds(const std::string& text) {
+  constexpr double kEarliest = 1e9, kLatest = 4e9;
+  char* rest = nullptr;
+  const double seconds = std::strtod(text.c_str() + (text.starts_with('@') ? 1 : 0), &rest);
+  if (*rest != '\0' || !(seconds >= kEarliest && seconds < kLatest)) return std::nullopt;
+  return Time{scaled(1s, seconds)};
+}
+
 WallClock parse_moment_of_period(const std::string& text, std::time_t now) {
   const std::string words = lowercase(text);
   if (const std::optional<int> days = days_back(words, now)) return {start_of_day(now, -*days), true};
+  if (const std::optional<Time> time = in_unix_seconds(text)) return {*time};
   if (const std::optional<Duration> age = age_of(words)) return {unix_time(now) - *age};
   if (const std::optional<WallClock> date = parse_wall_clock(text, now)) return *date;
   throw Error(sformat(
@@ -84,8 +94,9 @@ WallClock parse_moment_of_period(const std::string& text, std::time_t now) {
 }  // namespace
 
 std::optional<WallClock> parse_wall_clock(const std::string& text, std::time_t day) {
-  for (const std::string date : {"%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%Y%m%d", ""})
-    for (const char* time : {"T%H:%M:%S", " %H:%M:%S", "T%H:%M", " %H:%M", ""}) {
+  for (const std::string date :
+       {"%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%Y%m%d", ""})
+    for (const char* time : {"T%H:%M:%S", " %H:%M:%S", "T%H:%M", " %H:%M", " %I:%M %p", " %I %p", ""}) {
       // Without its separators, only a date of eight digits can be told from other numbers.
       if (date == "%Y%m%d" && std::min(text.find_first_not_of("0123456789"), text.size()) != 8) continue;
       std::tm parts = midnight(day, 0);

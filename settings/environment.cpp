@@ -60,8 +60,9 @@ std::optional<Account> account_of(const std::string& name) {
   return found != nullptr ? std::optional(Account{found->pw_name, found->pw_dir}) : std::nullopt;
 }
 
+/// Slurm's word comes first, since a container may run every user's job as root.
 std::string user_name() {
-  if (std::string name = first_variable({"USER", "LOGNAME"}); !name.empty()) return name;
+  if (std::string name = first_variable({"SLURM_JOB_USER", "USER", "LOGNAME"}); !name.empty()) return name;
   const std::optional<Account> account = account_of("");
   return account ? account->name : std::to_string(getuid());
 }

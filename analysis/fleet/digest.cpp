@@ -43,22 +43,38 @@ WorkId work_id(const RankResult& rank) {
   return kernels == 0 ? 0 : hash(sformat("{} {} {}", kernels, batch, rank.info.gpu.name));
 }
 
+double mean_kernel_ns(const Step& step) {
+  return static_cast<double>(step.budget[BudgetPart::compute].count()) /
+         static_cast<double>(std::max<std::int64_t>(step.tallies[Tally::kernels], 1));
+}
+
+/// A few steps with uneven batches, or on a GPU that ranks share, say little of its speed.
+double kernel_doubt_ns(const RankResult& rank) {
+  constexpr double kStandardErrors = 3;
+  const double mean = mean_kernel_ns(rank.steady);
+  double squares = 0;
+  for (const Step& step : rank.steps)
+    if (is_steady(rank, step))
+      squares += std::pow(static_cast<double>(step.count) * (mean_kernel_ns(step) - mean), 2);
+  return kStandardErrors * std::sqrt(squares) /
+         static_cast<double>(std::max<std::int64_t>(rank.steady.count, 1));
+}
+
 GpuVisit visit_of(const JobResult& job, std::size_t index) {
   const RankResult& rank = job.ranks[index];
   const RankInfo& info = rank.info;
   const std::vector<CounterMean> counters = steady_counters(rank.steps);
-  GpuVisit visit{
-      .host = info.process.host,
-      .uuid = info.gpu.uuid,
-      .model = info.gpu.name,
-      .device = info.device,
-      .in_pod = !info.process.pod.empty() && info.process.pod == info.process.host,
-      .work = work_id(rank),
-      .kernel_ns = static_cast<double>(rank.steady.budget[BudgetPart::compute].count()) /
-                   static_cast<double>(std::max<std::int64_t>(rank.steady.tallies[Tally::kernels], 1)),
-      .compared = job.peers.steps_compared >= kFewestSteps ||
-                  samples_of(counters, Counter::throttled_thermal) >= kFewestSamples,
-      .throttled = throttle_reason(counters, info.gpu).has_value()};
+  GpuVisit visit{.host = info.process.host,
+                 .uuid = info.gpu.uuid,
+                 .model = info.gpu.name,
+                 .device = info.device,
+                 .in_pod = !info.process.pod.empty() && info.process.pod == info.process.host,
+                 .work = work_id(rank),
+                 .kernel_ns = mean_kernel_ns(rank.steady),
+                 .kernel_doubt_ns = kernel_doubt_ns(rank),
+                 .compared = job.peers.steps_compared >= kFewestSteps ||
+                             samples_of(counters, Counter::throttled_thermal) >= kFewestSamples,
+                 .throttled = throttle_reason(counters, info.gpu).has_value()};
   // A rank that is given more work is late on any node.
   for (const Straggler& straggler : job.peers.stragglers)
     visit.late |= straggler.index == index && straggler.cause != LateCause::work;
@@ -80,7 +96,7 @@ void compare_kernels_within(const JobResult& job, std::vector<GpuVisit>& visits)
     for (const std::size_t i : members) {
       // A collective that waits for a straggler holds SMs, and so slows the kernels beside it.
       const bool waits = !job.peers.stragglers.empty() && !job.peers.ranks[i].straggles;
-      visits[i].slower = waits ? 0 : usual.excess(visits[i].kernel_ns);
+      visits[i].slower = waits ? 0 : usual.excess(visits[i]);
       visits[i].compared |= members.size() > 1;
       visits[i].settled = waits || hosts.size() > 1;
     }

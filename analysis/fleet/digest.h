@@ -19,8 +19,9 @@ struct GpuVisit {
   int device = 0;
   bool in_pod = false;  ///< Then `host` names the pod, and only the UUID tells which GPU it was.
   WorkId work = 0;
-  double kernel_ns = 0;   ///< The mean compute time for each kernel.
-  bool compared = false;  ///< It had peers or counters, so that a fault could have shown.
+  double kernel_ns = 0;        ///< The mean compute time for each kernel.
+  double kernel_doubt_ns = 0;  ///< How far that may be off, given how much the steps differ.
+  bool compared = false;       ///< It had peers or counters, so that a fault could have shown.
   bool late = false, throttled = false;
   double slower = 0;     ///< By what share its kernels took longer than its peers'; 0 if they did not.
   bool settled = false;  ///< Its own run says all that can be said of its kernels.
@@ -89,8 +90,11 @@ class UsualKernelTime {
   /// Up to half of `times`, which must not be empty, may be of slow GPUs.
   explicit UsualKernelTime(std::vector<double> times);
 
-  /// By what share `time` is longer; 0 unless it stands out.
-  double excess(double time) const { return time > limit_ ? time / usual_ - 1 : 0; }
+  /// By what share its kernels take longer; 0 unless that stands out, from its peers and from its own noise.
+  double excess(const GpuVisit& visit) const {
+    const double time = visit.kernel_ns;
+    return time > std::max(limit_, usual_ + visit.kernel_doubt_ns) ? time / usual_ - 1 : 0;
+  }
 
  private:
   double usual_, limit_;

@@ -39,7 +39,7 @@ void compare_kernels_across(std::vector<FleetJob>& jobs) {
     for (const auto& [node, visits] : nodes)
       for (GpuVisit* visit : visits) {
         visit->compared = true;
-        if (!visit->settled) visit->slower = std::max(visit->slower, usual.excess(visit->kernel_ns));
+        if (!visit->settled) visit->slower = std::max(visit->slower, usual.excess(*visit));
       }
   }
 }

@@ -164,16 +164,19 @@ std::vector<Run> group(const std::vector<CatalogEntry>& entries) {
   return all;
 }
 
-/// By start, with each recording once: its detail file, or else its newest summary copy.
+/// By start, with each recording once: its detail file, or else its newest summary copy. A copy
+/// has the id of its original, and names the same process and job.
 std::vector<CatalogEntry> distinct(std::vector<CatalogEntry> entries) {
   sort_by(entries, [](const CatalogEntry& entry) {
     return std::tuple(entry.when.start, entry.meta.summaries_only, -to_ns(entry.when.end),
                       std::string_view(entry.path.native()));
   });
-  std::set<std::string> seen;
+  std::set<std::tuple<std::string, std::string, std::int64_t, std::string>> seen;
   std::erase_if(entries, [&](const CatalogEntry& entry) {
     const std::string& id = entry.meta.recording_id;
-    return entry.kind == TraceKind::own && !id.empty() && !seen.insert(id).second;
+    const ProcessInfo& process = entry.meta.process;
+    return entry.kind == TraceKind::own && !id.empty() &&
+           !seen.emplace(id, process.host, process.pid, process.job_id).second;
   });
   return entries;
 }

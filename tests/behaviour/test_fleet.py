@@ -22,7 +22,8 @@ HANG_SECONDS = 400
 PLANTED = {
     "hung": ("bandwidth", 100, [f"never-ends={HANG_SECONDS}@90%"], "stalled"),
     "saving": ("bandwidth", 200, ["pause=6:400@10%"], "pauses"),
-    "killed": ("bandwidth", 100, ["pause=0.06:1@0%", "signal=9@99%"], "host"),
+    # A kill loses the last second, which CUPTI has not delivered yet, so this one runs for far longer.
+    "killed": ("bandwidth", 100, ["pause=0.5:1@0%", "signal=9@99%"], "host"),
     "loader": ("loader", 20, [], "input"),
     "healthy": ("bandwidth", 100, [], "startup"),
 }
@@ -119,6 +120,12 @@ def test_only_a_node_that_is_slow_in_several_jobs_is_suspect(tmp_path, paces, sl
         assert "node7" in stepscope("fleet", tmp_path).stdout.split("Suspect nodes")[1].split("\n\n")[0]
 
 
+def test_ranks_that_differ_by_their_own_noise_make_no_suspect():
+    """These two share a GPU, so that the kernels of one took 13% longer in its few steps."""
+    report = fleet(*(recording(f"nsys/ddp.rank{rank}.sqlite.xz") for rank in (0, 1)))
+    assert [(gpu["compared_jobs"], gpu["slower_jobs"]) for gpu in report["nodes"]] == [(1, 0)]
+
+
 def test_a_gpu_that_is_throttled_in_job_after_job_is_suspect(tmp_path, healthy):
     hot = summarized(tmp_path, "bandwidth", "--loop", 300, cues=["nvml-throttle=32@0"]).summary
     for job in range(12):
@@ -192,6 +199,20 @@ def test_copies_count_once_and_restarts_add_up(tmp_path, planted):
     assert twice["wasted_gpu_hours"] == pytest.approx(2 * once["wasted_gpu_hours"], abs=1e-5)
 
 
+def test_files_with_one_id_are_no_copies_if_they_name_other_hosts_or_jobs(tmp_path, healthy):
+    for place, (job, host) in enumerate([(1, "a"), (1, "b"), (2, "a")]):
+        rerun(healthy, tmp_path / str(place), recording_id="0123abcd", job_id=job, host=host)
+    assert {name: job["gpus_recorded"] for name, job in by_id(fleet(tmp_path)).items()} == {"1": 2, "2": 1}
+
+
+def test_run_completes_the_summary_of_a_job_that_was_killed(tmp_path):
+    job = summarized(tmp_path, "loader", "--loop", 60, cues=["signal=9@90%"], loading="run")
+    (copied,), (whole,) = fleet(job.summary)["jobs"], fleet(job.file)["jobs"]
+    assert (copied["state"], copied["finding"]) == ("unfinished", "input_stall")
+    assert copied["wasted_gpu_hours"] == whole["wasted_gpu_hours"]
+    assert list(job.summary.parent.glob("*draft")) == []
+
+
 DAMAGE = {
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:30_000]),
     "empty": lambda path: path.write_bytes(b""),
@@ -248,6 +269,11 @@ def test_times_are_read_as_people_type_them(paces):
         " 2026/3/1\r",
         "20260301",
         "1 Mar 2026",
+        "01-Mar-2026",
+        "2026.03.01 12am",
+        "2026-02-28 11:00 PM UTC",
+        f"{midnight:.0f}",
+        f"@{midnight}",
         "March 1, 2026",
         "2026-02-28T23:00:00Z",
         "2026-02-28 18:00 -05:00",
@@ -261,7 +287,9 @@ def test_times_are_read_as_people_type_them(paces):
     assert time.gmtime(since("monday", paces[1]) + 3600).tm_wday == 0
 
 
-@pytest.mark.parametrize("text", ["7", "1m", "01/02/2026", "2026-02-30", "202631", "soon"])
+@pytest.mark.parametrize(
+    "text", ["7", "1m", "01/02/2026", "01.02.2026", "01-Feb-26", "2026-02-30", "202631", "soon"]
+)
 def test_an_unclear_time_is_refused(tmp_path, text):
     assert f"'{text}' is not a clear time" in stepscope("fleet", "--since", text, tmp_path, status=2).stderr
 
@@ -292,6 +320,11 @@ def test_an_unclear_time_is_refused(tmp_path, text):
 def test_the_schedulers_names_are_stored(tmp_path, variables, expected):
     job = summarized(tmp_path, "bandwidth", **variables).report["job"]
     assert [job[field] for field in ("job_id", "name", "account", "partition")] == expected
+
+
+def test_the_owner_is_slurms_even_in_a_container_that_runs_as_root(tmp_path):
+    job = summarized(tmp_path, "bandwidth", **slurm(7, "gpt", "root", SLURM_JOB_USER="ada"))
+    assert job.report["job"]["user"] == "ada"
 
 
 def test_flops_tokens_and_price_stay_with_the_recording(tmp_path):
@@ -361,6 +394,8 @@ def test_the_page_shows_filters_and_sorts_the_fleet(tmp_path, mixed):
 
         assert page.locator("h1").inner_text() == report["summary"]
         assert first_column("jobs") == list(by_id(report))[:12]
+        cards = page.locator(".finding").all_inner_texts()
+        assert len(cards) == 3 and report["jobs"][0]["remedy"][:40] in cards[0]
         assert "broken.sqlite" in page.locator(".warnings").inner_text()
         assert re.match(r"Suspect\s+node2\b", page.locator("#nodes tbody tr").first.inner_text())
         page.locator("#jobs").get_by_role("button", name="Cost").click()
