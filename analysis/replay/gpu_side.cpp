@@ -6,18 +6,23 @@
 namespace stepscope::analysis {
 namespace {
 
+/// Other kernels, or another process that shares the GPU, give the SMs up within this.
+constexpr Duration kLongestTurn = 5ms;
+
 /// The mean of the delays that are the GPU's own. A longer one is a wait for something, and is left out.
 class MeanDelay {
  public:
+  explicit MeanDelay(Duration longest = kLaunchLatency) : longest_(longest) {}
+
   void add(Duration delay) {
-    if (std::chrono::abs(delay) > kLaunchLatency) return;
+    if (delay < -kLaunchLatency || delay > longest_) return;
     sum_ += delay;
     ++count_;
   }
   Duration value_or(Duration fallback) const { return count_ > 0 ? sum_ / count_ : fallback; }
 
  private:
-  Duration sum_{};
+  Duration longest_, sum_{};
   std::int64_t count_ = 0;
 };
 
@@ -40,13 +45,11 @@ Duration length_if_pinned(const Work& op) {
 
 /// What a collective waited beyond the usual latencies, once it had been launched and its inputs were ready.
 Duration wait_for_sms(Duration delay) {
-  // Other kernels, or another process's turn, free the SMs within this. A longer wait is for something else.
-  constexpr Duration kLongestTurn = 5ms;
   return delay > kLaunchLatency && delay <= kLongestTurn ? delay : 0ns;
 }
 
 void measure_latencies(const LaunchedOps& ops, Program& program) {
-  MeanDelay latency, op_gap, node_gap;
+  MeanDelay latency(kLongestTurn), op_gap, node_gap;
   Duration collective_delays{};
   std::int64_t collectives = 0;
   for (OpIndex i = 0; i < ops.count(); ++i) {
@@ -56,7 +59,7 @@ void measure_latencies(const LaunchedOps& ops, Program& program) {
     const Time returned = op.launched + op.launching;
     if (returned <= free)
       (op.in_graph ? node_gap : op_gap).add(op.start - free);
-    else if (op.has_launch && op.kind != OpKind::copy)
+    else if (op.has_launch && op.kind != OpKind::copy && op.role != OpRole::communication)
       latency.add(op.start - returned);
     if (op.role != OpRole::communication) continue;
     collective_delays += wait_for_sms(op.start - std::max(free, returned));
@@ -64,7 +67,7 @@ void measure_latencies(const LaunchedOps& ops, Program& program) {
   }
   program.collective_delay = collective_delays / std::max<std::int64_t>(collectives, 1);
   // On real GPUs the two are much the same, so each stands in where a step shows only the other.
-  program.op_gap = op_gap.value_or(std::max(latency.value_or(0ns), 0ns));
+  program.op_gap = op_gap.value_or(std::clamp(latency.value_or(0ns), 0ns, kLaunchLatency));
   program.launch_latency = latency.value_or(program.op_gap);
   program.node_gap = node_gap.value_or(program.op_gap);
 }

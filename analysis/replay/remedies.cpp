@@ -50,21 +50,14 @@ void launch_as_graphs(Program& program) {
   program.op_gap = std::min(program.op_gap, kGraphNodeGap);
 }
 
-/// Whether op `first` only makes a value for the host to read. A reduction can take a memset and a kernel.
-bool makes_a_value(const Program& program, OpIndex first) {
-  constexpr OpIndex kOpsForAValue = 2;
-  const OpIndex end = std::min(first + kOpsForAValue + 1, static_cast<OpIndex>(program.ops.size()));
-  return std::any_of(program.ops.begin() + first, program.ops.begin() + end,
-                     [](const ProgramOp& op) { return op.reads_value; });
-}
-
 /// The values stay on the GPU, so the copies that read them go too. So does the host's time between the turns
-/// of a loop that only reads one value after another. After any other read comes the model's own work.
+/// of a loop that only reduces one tensor after another and reads the result. After any other read comes the
+/// model's own work.
 void remove_waits(Program& program) {
   bool after_read = false;
   for (Action& action : program.actions) {
     if (after_read && is_launch(action) && action.lead_up_is == IdleCause::launch &&
-        makes_a_value(program, action.op))
+        program.ops[action.op].begins_value)
       action.lead_up = {};
     const bool reads = action.op != kNoOp && op_of(program, action.op).reads_value;
     after_read = reads && is_wait(action);
