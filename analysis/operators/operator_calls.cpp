@@ -29,7 +29,9 @@ std::optional<Duration> reachable_time(const OperatorCall& call, std::string_vie
   const std::optional<Precision> precision = precision_of_call(cost.type, matrix_kernel);
   const double arithmetic = precision ? roof.flops_per_second[*precision].reachable : 0;
   if (cost.bytes <= 0 || arithmetic <= 0 || roof.bytes_per_second.reachable <= 0) return std::nullopt;
-  const double ns = 1e9 * std::max(cost.flops / arithmetic, cost.bytes / roof.bytes_per_second.reachable);
+  constexpr double kShortestKernel = 1e-6;  // In seconds. No kernel takes less, however little it has to do.
+  const double ns = 1e9 * std::max({cost.flops / arithmetic, cost.bytes / roof.bytes_per_second.reachable,
+                                    kShortestKernel});
   return Duration{std::llround(std::min(ns, static_cast<double>(call.work.count())))};
 }
 

@@ -28,21 +28,28 @@ struct Fixes {
   Duration occasional{};  ///< The part of `ceiling` that is in slow steps and pauses, which simply go.
   Duration lateness{};    ///< The part that is waiting for other ranks.
   Duration may_gain_more{}, may_gain_less{};  ///< If the assumed rates of the kernels are wrong.
-  bool straggler = false;
+  PerEnum<StepClass, bool> causes;            ///< The classes of the findings.
 };
 
-/// A rule can take a silence for the other of `input` and `host` than the timeline did, which the replays go
-/// by.
-std::optional<Remedy> remedy_of(const Finding& finding, const ReplaySum& replays) {
+/// The replays call a silence `input` or `host` as the timeline did, and stacks or ranges may have overruled
+/// that since. Then the finding's own kind gives little back, so both go, and its ceiling bounds the gain.
+Remedies silences_of(const Finding& finding, Remedy own, const ReplaySum& replays) {
+  const Duration gain = replays.with(0).length - replays.with(only(own)).length;
+  return over_half(gain, *finding.recoverable) ? only(own) : only(Remedy::input) | only(Remedy::host);
+}
+
+/// None for a finding whose gain needs no replay.
+Remedies remedies_of(const Finding& finding, const ReplaySum& replays) {
+  const auto set_of = [](std::optional<Remedy> remedy) { return remedy ? only(*remedy) : 0; };
   switch (finding.id) {
-    case FindingId::input_stall: return replays.tried(Remedy::input) ? Remedy::input : Remedy::host;
-    case FindingId::host_stall: return replays.tried(Remedy::host) ? Remedy::host : Remedy::input;
+    case FindingId::input_stall: return silences_of(finding, Remedy::input, replays);
+    case FindingId::host_stall: return silences_of(finding, Remedy::host, replays);
     case FindingId::launch_overhead:
     case FindingId::sync_stall:
     case FindingId::exposed_transfer:
     case FindingId::allocator_stall:
-    case FindingId::exposed_communication: return remedy_for(finding.step_class);
-    default: return remedy_for(finding.fix);
+    case FindingId::exposed_communication: return set_of(remedy_for(finding.step_class));
+    default: return set_of(remedy_for(finding.fix));
   }
 }
 
@@ -52,15 +59,14 @@ void add_fix(const Finding& finding, const ReplaySum& replays, Fixes& fixes) {
   const Duration gain = *finding.recoverable;
   fixes.before = std::max(fixes.before, scaled(gain, 1 / (1 - 1 / *finding.speedup_ceiling)));
   fixes.ceiling += gain;
-  if (const std::optional<Remedy> remedy = remedy_of(finding, replays))
-    fixes.replayed |= only(*remedy);
-  else
-    (finding.in_every_step ? fixes.lateness : fixes.occasional) += gain;
+  fixes.causes[finding.step_class] = true;
+  const Remedies remedies = remedies_of(finding, replays);
+  fixes.replayed |= remedies;
+  if (remedies == 0) (finding.in_every_step ? fixes.lateness : fixes.occasional) += gain;
   if (const auto& range = finding.recoverable_range) {
     fixes.may_gain_less += gain - range->first;
     fixes.may_gain_more += range->second - gain;
   }
-  fixes.straggler |= finding.id == FindingId::straggler;
 }
 
 std::optional<Remedy> late_remedy(LateCause cause) {
@@ -81,14 +87,15 @@ Loader loader_of(const std::vector<Finding>& findings) {
   // Waits in a few slow steps may be the start of an epoch, when even quick workers have nothing ready.
   if (site.process == HostProcess::worker) return input->overlaps ? Loader::unknown : Loader::workers;
   const bool works = site.reason == HostReason::python || site.reason == HostReason::native ||
-                     site.reason == HostReason::disk;
+                     site.reason == HostReason::disk || site.reason == HostReason::gil ||
+                     site.reason == HostReason::gc;
   return works ? Loader::in_the_loop : Loader::unknown;
 }
 
 /// Whether the step could be this short only with a loader that is far faster than today's.
-bool needs_much_of_the_loader(Remedies remedies, const Prediction& prediction) {
+bool needs_much_of_the_loader(const Prediction& prediction) {
   constexpr double kFarMore = 2;
-  return has(remedies, Remedy::input) && prediction.speedup() > kFarMore * kLikelyLoaderSpeedup;
+  return prediction.speedup() > kFarMore * kLikelyLoaderSpeedup;
 }
 
 class Predictor {
@@ -112,6 +119,7 @@ class Predictor {
     const double correction = reproduced ? 1 / (1 + replays_.error()) : 1;
     ReplayedStep step = replays_.with(fixes.replayed);
     step.length = scaled(step.length, correction);
+    step.limit = as_overruled(step.limit);
     if (fixes.lateness > 0ns) step = without_lateness(step, fixes);
     step.length += outside;
     // A poor replay is believed only where it agrees with the ceiling, which does not depend on it.
@@ -130,12 +138,19 @@ class Predictor {
   }
 
  private:
+  /// What the findings call the silences that the replays take for input.
+  StepClass as_overruled(StepClass limit) const {
+    const bool moved = replays_.tried(Remedy::input) &&
+                       ratio(lost_today_[StepClass::input], lost_today_[StepClass::host]) < kMaterial &&
+                       lost_today_[StepClass::host] > 0ns;
+    return limit == StepClass::input && moved ? StepClass::host : limit;
+  }
+
   /// The largest of today's causes that stays, if it would take a material share of `step`.
   std::optional<StepClass> other_cause(const Fixes& fixes, Duration step) const {
-    PerEnum<StepClass, Duration> lost = recoverable_time(facts_.typical.steady);
+    PerEnum<StepClass, Duration> lost = lost_today_;
     for (const StepClass cause : all_of<StepClass>())
-      if (const std::optional<Remedy> remedy = remedy_for(cause); remedy && has(fixes.replayed, *remedy))
-        lost[cause] = {};
+      if (fixes.causes[cause]) lost[cause] = {};
     const StepClass chief = largest(lost);
     return ratio(per_step(facts_.typical, lost[chief]), step) >= kMaterial ? std::optional(chief)
                                                                            : std::nullopt;
@@ -174,7 +189,7 @@ class Predictor {
     };
     no_faster_than(replays_.with(fixes.replayed | only(Remedy::communication)));
     const std::vector<Straggler>& stragglers = facts_.peers.stragglers;
-    if (!fixes.straggler || stragglers.size() != 1) return step;
+    if (!fixes.causes[StepClass::straggler] || stragglers.size() != 1) return step;
     const ReplaySum own(facts_.job.ranks[stragglers[0].index]);
     const std::optional<Remedy> remedy = late_remedy(stragglers[0].cause);
     if (remedy && own.unchanged() && own.tried(*remedy) && std::abs(own.error()) <= kMostReplayError)
@@ -191,7 +206,8 @@ class Predictor {
     const Duration late = facts_.for_stragglers;
     const bool waits =
         prediction.next_limit == StepClass::communication || has(fixes.replayed, Remedy::communication);
-    if (waits && !fixes.straggler && ratio(late, prediction.step) >= kMaterial && late > facts_.moving_data())
+    if (waits && !fixes.causes[StepClass::straggler] && ratio(late, prediction.step) >= kMaterial &&
+        late > facts_.moving_data())
       prediction.next_limit = StepClass::straggler;
   }
 
@@ -208,7 +224,7 @@ class Predictor {
       shortest = std::max({shortest, least, collectives_time()});
     // Kernels that gain less than was assumed first fill the time in which the GPU would be idle.
     Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
-    if (needs_much_of_the_loader(fixes.replayed, prediction))
+    if (fixes.causes[StepClass::input] && needs_much_of_the_loader(prediction))
       longest = std::max(longest, scaled(prediction.before, 1 / kLikelyLoaderSpeedup));
     if (may_wait_for_workers(prediction)) longest = prediction.before;
     const std::pair range{std::clamp(shortest, prediction.step / 2, prediction.step),
@@ -220,12 +236,12 @@ class Predictor {
   const JobFacts& facts_;
   ReplaySum replays_;
   Loader loader_;
+  PerEnum<StepClass, Duration> lost_today_ = RankFacts(facts_.typical).recoverable;
 };
 
 /// What a prediction takes for granted. The findings inside busy time state their own rates.
 std::string assumption_of(const Finding& finding, const Step& sum) {
-  if (finding.id == FindingId::input_stall &&
-      needs_much_of_the_loader(only(Remedy::input), *finding.prediction))
+  if (finding.id == FindingId::input_stall && needs_much_of_the_loader(*finding.prediction))
     return sformat(
         "Assumes that batches can come {:.0f} times as fast. The range ends where they come {:g} times as "
         "fast.",

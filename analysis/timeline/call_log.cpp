@@ -7,6 +7,8 @@ namespace {
 
 /// A driver call follows its runtime call closely, and looking at older calls would cost a cache miss each.
 constexpr std::int64_t kMostCallsToOuter = 256;
+/// Several cache lines of buckets, so that they have arrived by the time that their ids do.
+constexpr std::uint32_t kIdsAhead = 32;
 /// A job can start threads without end, and this bounds the table of their numbers.
 constexpr std::size_t kMostThreads = 1 << 14;
 /// Launches for another GPU come in runs of much the same length, so a run this many times longer is a loss.
@@ -20,6 +22,9 @@ bool CallLog::add(const ApiCall& call, CallKind kind) {
   const std::uint8_t thread = thread_number(call.thread);
   std::int64_t& newest = newest_in_bucket_[bucket_of(call.correlation)];
   const bool chained = newest >= oldest();
+  // Ids rise, so later calls need the next buckets; and find() will follow this call's link.
+  __builtin_prefetch(&newest_in_bucket_[bucket_of(call.correlation + kIdsAhead)]);
+  if (chained) __builtin_prefetch(&(*this)[newest]);
   if (chained && count_ - newest <= kMostCallsToOuter) {
     const LoggedCall& outer = (*this)[newest];
     if (outer.correlation == call.correlation && outer.thread == thread && call.end <= outer.end)

@@ -38,16 +38,16 @@ OpRole role_of(const GpuOp& op, KernelCatalog& kernels) {
 void Timeline::add(const GpuOp& op, Backlog& backlog) {
   CallLog::Match match = calls_.find(op.correlation);
   const bool wrong_id = op.graph_node && correct_graph_launch(op, match);
-  Work work{.launched = last_launched_.value_or(op.start),
-            .start = op.start,
-            .end = op.end,
-            .bytes = op.bytes,
-            .name = op.name,
-            .stream = op.stream,
-            .kind = op.kind,
-            .role = role_of(op, kernels_),
-            .direction = op.direction,
-            .memory = op.memory};
+  Work& work = backlog.work.emplace_back(Work{.launched = last_launched_.value_or(op.start),
+                                              .start = op.start,
+                                              .end = op.end,
+                                              .bytes = op.bytes,
+                                              .name = op.name,
+                                              .stream = op.stream,
+                                              .kind = op.kind,
+                                              .role = role_of(op, kernels_),
+                                              .direction = op.direction,
+                                              .memory = op.memory});
   work.wrong_id = wrong_id;
   work.in_graph = op.graph_node || op.kind == OpKind::graph;
   work.opens_launch = !work.in_graph || op.correlation != last_.correlation;
@@ -102,7 +102,6 @@ void Timeline::add(const GpuOp& op, Backlog& backlog) {
   last_ = op;
   last_ambiguous_ = match.ambiguous;
   busy_until_ = std::max(busy_until_.value_or(op.end), op.end);
-  backlog.work.push_back(work);
 }
 
 void Timeline::finish(Backlog& backlog) const {

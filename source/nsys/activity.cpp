@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <unordered_map>
+#include <vector>
 
 #include "source/nsys/nsys.h"
 #include "trace/operator_label.h"
@@ -55,6 +55,13 @@ class ActivityReader {
  private:
   /// The first column after those that all GPU work has.
   static constexpr int kOwn = 7;
+  /// A prime. An export numbers its strings from 0 and seldom has more, so each keeps its place in the cache.
+  static constexpr std::size_t kCachedNames = 65521;
+
+  struct CachedName {
+    std::int64_t id = INT64_MIN;
+    NameId name = kNoName;
+  };
 
   std::int64_t last_row(std::string_view table) const {
     if (!database_.has_table(table)) return 0;
@@ -82,10 +89,9 @@ class ActivityReader {
   NameId name_at(const Statement& row, int column) {
     const std::int64_t id = row.integer(column);
     if (id == 0 && row.is_null(column)) return kNoName;
-    if (const auto known = names_.find(id); known != names_.end()) return known->second;
-    constexpr std::size_t kMostCached = 1 << 20;
-    if (names_.size() == kMostCached) names_.clear();
-    return names_[id] = trace_.names->intern(string_at(id));
+    CachedName& cached = names_[static_cast<std::uint64_t>(id) % kCachedNames];
+    if (cached.id != id) cached = {id, trace_.names->intern(string_at(id))};
+    return cached.name;
   }
 
   void read_ops(std::string_view table, OpKind kind, const std::vector<std::string_view>& own, auto&& fill) {
@@ -190,7 +196,7 @@ class ActivityReader {
   const ReadOptions& options_;
   Statement strings_;
   std::string filter_;  ///< Of the GPU's work.
-  std::unordered_map<std::int64_t, NameId> names_;
+  std::vector<CachedName> names_ = std::vector<CachedName>(kCachedNames);
   OperatorLabels operator_labels_{[this](std::string_view text) { return trace_.names->intern(text); },
                                   kMostNamedShapes};
   CachedNameTest wanted_{options_.wants_call};

@@ -1,6 +1,6 @@
 // The operators and the modules, and the operators against the GPU's roofline.
 
-const ROOFLINE = { height: 320, left: 52, right: 12, top: 14, bottom: 38 };
+const ROOFLINE = { height: 380, left: 52, right: 12, top: 14, bottom: 38 };
 
 /** The GPU's peaks as [label, TFLOP/s] pairs, highest first. */
 function roofCeilings(roof) {
@@ -8,12 +8,13 @@ function roofCeilings(roof) {
   return [half, ["TF32", roof.tf32], ["fp32", roof.fp32]].filter(([, tflops]) => tflops > 0);
 }
 
-/** Maps whole powers of ten around `values` onto the pixels from `from` to `to`. */
-function logScale(values, from, to) {
+/** Maps from the power of ten below `values` up to `room` times the largest onto the pixels `from` to `to`. */
+function logScale(values, room, from, to) {
   const low = Math.floor(Math.log10(Math.min(...values) / 1.3));
-  const high = Math.ceil(Math.log10(Math.max(...values) * 1.3));
+  const high = Math.log10(Math.max(...values) * room);
   const scale = (value) => from + ((Math.log10(value) - low) / (high - low)) * (to - from);
-  scale.ticks = Array.from({ length: high - low + 1 }, (_, i) => 10 ** (low + i));
+  scale.ticks = Array.from({ length: Math.floor(high) - low + 1 }, (_, i) => 10 ** (low + i));
+  scale.most = 10 ** high;
   return scale;
 }
 
@@ -21,7 +22,7 @@ function paintRooflineAxes(pen, x, y, width) {
   const { height, left, right, top, bottom } = ROOFLINE;
   for (const tick of x.ticks) {
     box(pen, "line", Math.round(x(tick)), top, 1, height - top - bottom);
-    caption(pen, numberText(tick), x(tick), height - bottom + 11, tick === x.ticks.at(-1) ? "right" : "center");
+    caption(pen, numberText(tick), x(tick), height - bottom + 11, x(tick) > width - 30 ? "right" : "center");
   }
   for (const tick of y.ticks) {
     box(pen, "line", left, Math.round(y(tick)), width - left - right, 1);
@@ -31,24 +32,28 @@ function paintRooflineAxes(pen, x, y, width) {
   caption(pen, "TFLOP/s", left + 6, top + 10);
 }
 
+/** Gives the places that its labels take. */
 function paintRoof(pen, roof, x, y) {
   const slope = roof.gb_per_second / 1e3;
-  const [first, last] = [Math.max(x.ticks[0], y.ticks[0] / slope), x.ticks.at(-1)];
+  const [first, last] = [Math.max(x.ticks[0], y.ticks[0] / slope), x.most];
   pen.strokeStyle = theme.value("muted");
   pen.lineWidth = 1.25;
-  for (const [label, tflops] of roofCeilings(roof)) {
+  return roofCeilings(roof).map(([label, tflops]) => {
     pen.beginPath();
     pen.moveTo(x(first), y(first * slope));
     pen.lineTo(x(tflops / slope), y(tflops));
     pen.lineTo(x(last), y(tflops));
     pen.stroke();
-    caption(pen, `${label} ${numberText(tflops)}`, x(last) - 4, y(tflops) - 7, "right");
-  }
+    const text = `${label} ${numberText(tflops)}`;
+    const place = { x: x(last) - 4 - pen.measureText(text).width, y: y(tflops) - 7, end: x(last) - 4 };
+    caption(pen, text, place.x, place.y, "left");
+    return place;
+  });
 }
 
 /** Names the dots, most work first, wherever a name does not cover an earlier one. */
-function nameDots(pen, dots, width) {
-  const taken = [];
+function nameDots(pen, dots, width, roofLabels) {
+  const taken = [...roofLabels];
   for (const { operator, x, y, radius } of dots) {
     const name = fitted(pen, operator.name.replace("aten::", ""), 160);
     const size = pen.measureText(name).width;
@@ -82,10 +87,10 @@ function rooflineView({ operators, roof }) {
   let dots = [];
   const paint = (pen, width) => {
     const { height, left, right, top, bottom } = ROOFLINE;
-    const x = logScale([...plotted.map((each) => each.flops_per_byte), ...ridges], left, width - right);
-    const y = logScale([...plotted.map((each) => each.tflops), ...peaks], height - bottom, top);
+    const x = logScale([...plotted.map((each) => each.flops_per_byte), ...ridges], 4, left, width - right);
+    const y = logScale([...plotted.map((each) => each.tflops), ...peaks], 2.5, height - bottom, top);
     paintRooflineAxes(pen, x, y, width);
-    paintRoof(pen, roof, x, y);
+    const roofLabels = paintRoof(pen, roof, x, y);
     dots = plotted.map((operator) => ({
       operator,
       x: x(operator.flops_per_byte),
@@ -100,7 +105,7 @@ function rooflineView({ operators, roof }) {
       pen.fill();
     }
     pen.globalAlpha = 1;
-    nameDots(pen, dots, width);
+    nameDots(pen, dots, width, roofLabels);
   };
   const pointed = ({ offsetX, offsetY }) => {
     const dot = dots.findLast(({ x, y, radius }) => Math.hypot(x - offsetX, y - offsetY) <= radius + 2);

@@ -154,7 +154,7 @@ function verdictSection(rank, showEvidence) {
     !verdict.stalled && budgetView(),
     ledgerView(rank),
     findings.length > 0 && el("ol.findings", {}, findings),
-    verdict.together?.expectation ? el("p", {}, verdict.together.expectation) : null,
+    verdict.together?.expectation ? el("p", { style: { marginTop: "12px" } }, verdict.together.expectation) : null,
     el(
       "div.notes",
       {},
