@@ -13,7 +13,9 @@ namespace stepscope::analysis {
 namespace {
 
 /// Of two middle values it takes the lower, so that a pair has a usual member.
-double lower_median(std::vector<double> values) {
+double lower_median(const std::vector<KernelPace>& paces, const auto& figure) {
+  std::vector<double> values(paces.size());
+  std::ranges::transform(paces, values.begin(), figure);
   const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
   std::nth_element(values.begin(), middle, values.end());
   return *middle;
@@ -48,16 +50,13 @@ double mean_kernel_ns(const Step& step) {
          static_cast<double>(std::max<std::int64_t>(step.tallies[Tally::kernels], 1));
 }
 
-/// A few steps with uneven batches, or on a GPU that ranks share, say little of its speed.
-double kernel_doubt_ns(const RankResult& rank) {
-  constexpr double kStandardErrors = 3;
+KernelPace kernel_pace(const RankResult& rank) {
   const double mean = mean_kernel_ns(rank.steady);
-  double squares = 0;
+  double quickest = mean;
   for (const Step& step : rank.steps)
-    if (is_steady(rank, step))
-      squares += std::pow(static_cast<double>(step.count) * (mean_kernel_ns(step) - mean), 2);
-  return kStandardErrors * std::sqrt(squares) /
-         static_cast<double>(std::max<std::int64_t>(rank.steady.count, 1));
+    if (is_steady(rank, step) && step.tallies[Tally::kernels] > 0)
+      quickest = std::min(quickest, mean_kernel_ns(step));
+  return {mean, quickest};
 }
 
 GpuVisit visit_of(const JobResult& job, std::size_t index) {
@@ -70,8 +69,7 @@ GpuVisit visit_of(const JobResult& job, std::size_t index) {
                  .device = info.device,
                  .in_pod = !info.process.pod.empty() && info.process.pod == info.process.host,
                  .work = work_id(rank),
-                 .kernel_ns = mean_kernel_ns(rank.steady),
-                 .kernel_doubt_ns = kernel_doubt_ns(rank),
+                 .kernels = kernel_pace(rank),
                  .compared = job.peers.steps_compared >= kFewestSteps ||
                              samples_of(counters, Counter::throttled_thermal) >= kFewestSamples,
                  .throttled = throttle_reason(counters, info.gpu).has_value()};
@@ -86,17 +84,17 @@ void compare_kernels_within(const JobResult& job, std::vector<GpuVisit>& visits)
   for (std::size_t i = 0; i < visits.size(); ++i)
     if (visits[i].work != 0 && !job.peers.ranks[i].foreign) alike[visits[i].work].push_back(i);
   for (const auto& [work, members] : alike) {
-    std::vector<double> times;
+    std::vector<KernelPace> paces;
     std::set<std::string_view> hosts;
     for (const std::size_t i : members) {
-      times.push_back(visits[i].kernel_ns);
+      paces.push_back(visits[i].kernels);
       hosts.insert(visits[i].host);
     }
-    const UsualKernelTime usual(std::move(times));
+    const UsualKernelTime usual(paces);
     for (const std::size_t i : members) {
       // A collective that waits for a straggler holds SMs, and so slows the kernels beside it.
       const bool waits = !job.peers.stragglers.empty() && !job.peers.ranks[i].straggles;
-      visits[i].slower = waits ? 0 : usual.excess(visits[i]);
+      visits[i].slower = waits ? 0 : usual.excess(visits[i].kernels);
       visits[i].compared |= members.size() > 1;
       visits[i].settled = waits || hosts.size() > 1;
     }
@@ -146,11 +144,17 @@ JobState state_of(const JobResult& job) {
 
 }  // namespace
 
-UsualKernelTime::UsualKernelTime(std::vector<double> times) : usual_(lower_median(times)), limit_(usual_) {
+KernelPace usual_pace(const std::vector<KernelPace>& paces) {
+  return {lower_median(paces, &KernelPace::mean_ns), lower_median(paces, &KernelPace::quickest_ns)};
+}
+
+UsualKernelTime::UsualKernelTime(const std::vector<KernelPace>& paces) : usual_(usual_pace(paces)) {
   constexpr double kHealthySpread = 0.07;  // Healthy GPUs of one model differ by a few percent under load.
   constexpr double kDeviations = 4;        // Where peers differ much, the work is not really the same.
-  for (double& time : times) time = std::abs(time - usual_);
-  limit_ += std::max(kHealthySpread * usual_, kDeviations * lower_median(std::move(times)));
+  const double deviation =
+      lower_median(paces, [&](KernelPace pace) { return std::abs(pace.mean_ns - usual_.mean_ns); });
+  limit_ = {usual_.mean_ns + std::max(kHealthySpread * usual_.mean_ns, kDeviations * deviation),
+            usual_.quickest_ns * (1 + kHealthySpread)};
 }
 
 FleetJob digest_of(const JobResult& job) {

@@ -13,15 +13,22 @@ namespace stepscope::analysis {
 /// 0 where the kernels are not known.
 using WorkId = std::uint64_t;
 
+/// The compute time for each kernel, over all steps and in the quickest one.
+struct KernelPace {
+  double mean_ns = 0, quickest_ns = 0;
+};
+
+/// The middle of each figure. `paces` must not be empty.
+KernelPace usual_pace(const std::vector<KernelPace>& paces);
+
 /// How one GPU did in one run.
 struct GpuVisit {
   std::string host, uuid, model;
   int device = 0;
   bool in_pod = false;  ///< Then `host` names the pod, and only the UUID tells which GPU it was.
   WorkId work = 0;
-  double kernel_ns = 0;        ///< The mean compute time for each kernel.
-  double kernel_doubt_ns = 0;  ///< How far that may be off, given how much the steps differ.
-  bool compared = false;       ///< It had peers or counters, so that a fault could have shown.
+  KernelPace kernels;
+  bool compared = false;  ///< It had peers or counters, so that a fault could have shown.
   bool late = false, throttled = false;
   double slower = 0;     ///< By what share its kernels took longer than its peers'; 0 if they did not.
   bool settled = false;  ///< Its own run says all that can be said of its kernels.
@@ -87,17 +94,18 @@ FleetJob digest_of(const JobResult& job);
 /// The kernel times that are usual among peers.
 class UsualKernelTime {
  public:
-  /// Up to half of `times`, which must not be empty, may be of slow GPUs.
-  explicit UsualKernelTime(std::vector<double> times);
+  /// Up to half of `paces`, which must not be empty, may be of slow GPUs.
+  explicit UsualKernelTime(const std::vector<KernelPace>& paces);
 
-  /// By what share its kernels take longer; 0 unless that stands out, from its peers and from its own noise.
-  double excess(const GpuVisit& visit) const {
-    const double time = visit.kernel_ns;
-    return time > std::max(limit_, usual_ + visit.kernel_doubt_ns) ? time / usual_ - 1 : 0;
+  /// By what share `pace` is slower; 0 unless it stands out. A slow GPU is slow in its quickest step too,
+  /// unlike one that met a few long batches, or that another process interrupted.
+  double excess(KernelPace pace) const {
+    const bool slow = pace.mean_ns > limit_.mean_ns && pace.quickest_ns > limit_.quickest_ns;
+    return slow ? pace.mean_ns / usual_.mean_ns - 1 : 0;
   }
 
  private:
-  double usual_, limit_;
+  KernelPace usual_, limit_;
 };
 
 }  // namespace stepscope::analysis

@@ -29,17 +29,17 @@ void compare_kernels_across(std::vector<FleetJob>& jobs) {
       if (visit.work != 0) by_work[visit.work][node_of(visit)].push_back(&visit);
   for (const auto& [work, nodes] : by_work) {
     if (nodes.size() < kFewestNodes) continue;
-    std::vector<double> of_nodes;
+    std::vector<KernelPace> of_nodes;
     for (const auto& [node, visits] : nodes) {
-      std::vector<double> times;
-      for (const GpuVisit* visit : visits) times.push_back(visit->kernel_ns);
-      of_nodes.push_back(median(std::move(times)));
+      std::vector<KernelPace> paces;
+      for (const GpuVisit* visit : visits) paces.push_back(visit->kernels);
+      of_nodes.push_back(usual_pace(paces));
     }
-    const UsualKernelTime usual(std::move(of_nodes));
+    const UsualKernelTime usual(of_nodes);
     for (const auto& [node, visits] : nodes)
       for (GpuVisit* visit : visits) {
         visit->compared = true;
-        if (!visit->settled) visit->slower = std::max(visit->slower, usual.excess(*visit));
+        if (!visit->settled) visit->slower = std::max(visit->slower, usual.excess(visit->kernels));
       }
   }
 }

@@ -22,8 +22,8 @@ HANG_SECONDS = 400
 PLANTED = {
     "hung": ("bandwidth", 100, [f"never-ends={HANG_SECONDS}@90%"], "stalled"),
     "saving": ("bandwidth", 200, ["pause=6:400@10%"], "pauses"),
-    # A kill loses the last second, which CUPTI has not delivered yet, so this one runs for far longer.
-    "killed": ("bandwidth", 100, ["pause=0.5:1@0%", "signal=9@99%"], "host"),
+    # A kill loses the last second, which CUPTI has not delivered yet, so this one runs for 24 s.
+    "killed": ("bandwidth", 100, ["pause=0.06:1@0%", "signal=9@24"], "host"),
     "loader": ("loader", 20, [], "input"),
     "healthy": ("bandwidth", 100, [], "startup"),
 }

@@ -68,7 +68,7 @@ def test_promql_agrees_with_fleet_through_restarts_a_hang_and_short_jobs(tmp_pat
                         'changes(stepscope_gpu_wasted_seconds_total{cause="host"}[1m]) > 1'
                     )
                 )
-        run("again", "ada", "loader", 10, SLURM_RESTART_COUNT=1)
+        run("again", "ada", "loader", 40, SLURM_RESTART_COUNT=1)
         run("hung", "bob", "bandwidth", 50, "never-ends=200@90%")
         run("back", "bob", "bandwidth", 200, "pause=400@50%")
         run("short", "eve", "loader", 1)

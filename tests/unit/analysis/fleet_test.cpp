@@ -26,7 +26,7 @@ FleetJob job_on(int node, int device, bool late, double kernel_ns = 100) {
   return {.visits = {{.host = sformat("node{}", node),
                       .device = device,
                       .work = 1,
-                      .kernel_ns = kernel_ns,
+                      .kernels = {kernel_ns, kernel_ns},
                       .compared = true,
                       .late = late}}};
 }
@@ -72,6 +72,12 @@ TEST(Suspects, KernelsMustBeSlowerThanHealthyGpusDiffer) {
     for (int job = 0; job < 3; ++job) jobs.push_back(job_on(30, 0, false, kernel_ns));
     EXPECT_EQ(suspect_gpus(jobs).size(), expected);
   }
+}
+
+TEST(Suspects, AGpuWhoseQuickestStepIsAsQuickAsItsPeersIsNotSlow) {
+  std::vector<FleetJob> jobs = sound_fleet();
+  for (int job = 0; job < 3; ++job) jobs.emplace_back(job_on(30, 0, false)).visits[0].kernels = {130, 106};
+  EXPECT_EQ(suspect_gpus(jobs), Hosts{});
 }
 
 TEST(Suspects, LatenessThatFallsByChanceSeldomMakesOneAndHidesNone) {
