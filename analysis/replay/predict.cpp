@@ -6,6 +6,7 @@
 #include "analysis/replay/remedies.h"
 #include "analysis/replay/replay_sum.h"
 #include "analysis/rules/claims.h"
+#include "analysis/rules/habits.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -80,16 +81,30 @@ std::optional<Remedy> late_remedy(LateCause cause) {
 /// batches. Workers load all the time, so if they fall behind, the wait only grows by what the step loses.
 enum class Loader : std::uint8_t { unknown, in_the_loop, workers };
 
-Loader loader_of(const std::vector<Finding>& findings) {
+Loader loader_by_site(const Site& site) {
+  using enum HostReason;
+  if (site.samples == 0) return Loader::unknown;
+  if (site.process == HostProcess::worker) return Loader::workers;
+  const bool own_work = std::ranges::count(std::array{python, native, disk, gil, gc}, site.reason) > 0;
+  return own_work ? Loader::in_the_loop : Loader::unknown;
+}
+
+/// Taking a batch from workers that are ahead costs a little time too, so only a material wait shows them.
+Loader loader_by_ranges(const RankResult& rank) {
+  const std::optional<bool> workers = loader_has_workers(*rank.names);
+  if (workers == false) return Loader::in_the_loop;
+  const Duration waiting =
+      std::min(time_loading(rank.steady, *rank.names), rank.steady.idle[IdleCause::input]);
+  return workers && ratio(waiting, rank.steady.length) >= kMaterial ? Loader::workers : Loader::unknown;
+}
+
+Loader loader_of(const RankResult& rank, const std::vector<Finding>& findings) {
   const auto input = std::ranges::find(findings, FindingId::input_stall, &Finding::id);
-  if (input == findings.end() || input->sites.empty() || input->sites[0].samples == 0) return Loader::unknown;
-  const Site& site = input->sites[0];
+  if (input == findings.end()) return Loader::unknown;
+  Loader loader = input->sites.empty() ? Loader::unknown : loader_by_site(input->sites[0]);
+  if (loader == Loader::unknown) loader = loader_by_ranges(rank);
   // Waits in a few slow steps may be the start of an epoch, when even quick workers have nothing ready.
-  if (site.process == HostProcess::worker) return input->overlaps ? Loader::unknown : Loader::workers;
-  const bool works = site.reason == HostReason::python || site.reason == HostReason::native ||
-                     site.reason == HostReason::disk || site.reason == HostReason::gil ||
-                     site.reason == HostReason::gc;
-  return works ? Loader::in_the_loop : Loader::unknown;
+  return loader == Loader::workers && input->overlaps ? Loader::unknown : loader;
 }
 
 /// Whether the step could be this short only with a loader that is far faster than today's.
@@ -138,12 +153,11 @@ class Predictor {
   }
 
  private:
-  /// What the findings call the silences that the replays take for input.
+  /// If the findings call nearly all of the replays' `input` host work, so does the next limit.
   StepClass as_overruled(StepClass limit) const {
-    const bool moved = replays_.tried(Remedy::input) &&
-                       ratio(lost_today_[StepClass::input], lost_today_[StepClass::host]) < kMaterial &&
-                       lost_today_[StepClass::host] > 0ns;
-    return limit == StepClass::input && moved ? StepClass::host : limit;
+    const bool renamed = replays_.tried(Remedy::input) &&
+                         lost_today_[StepClass::input] < scaled(lost_today_[StepClass::host], kMaterial);
+    return limit == StepClass::input && renamed ? StepClass::host : limit;
   }
 
   /// The largest of today's causes that stays, if it would take a material share of `step`.
@@ -274,7 +288,7 @@ std::vector<const Finding*> first_findings(const std::vector<Finding>& findings)
 }  // namespace
 
 void add_predictions(const JobFacts& facts, Verdict& verdict) {
-  const Predictor predictor(facts, loader_of(verdict.findings));
+  const Predictor predictor(facts, loader_of(facts.typical, verdict.findings));
   verdict.replayed_step = predictor.replays().unchanged();
   for (Finding& finding : verdict.findings) {
     if (!has_gain(finding)) continue;

@@ -57,14 +57,18 @@ Duration time_loading(const Step& steps, const Names& names) {
   return std::max(time, time_in_loader(steps, names));
 }
 
+std::optional<bool> loader_has_workers(const Names& names) {
+  const bool workers = has_loader_range(names, "_MultiProcessing");
+  return workers != has_loader_range(names, "_SingleProcess") ? std::optional(workers) : std::nullopt;
+}
+
 std::string_view loader_advice(const RankResult& rank, bool in_bursts) {
-  const bool workers = has_loader_range(*rank.names, "_MultiProcessing"),
-             no_workers = has_loader_range(*rank.names, "_SingleProcess");
-  if (workers && !no_workers)
+  const std::optional<bool> workers = loader_has_workers(*rank.names);
+  if (workers == true)
     return "The DataLoader has workers, and they cannot keep up. Make each sample cheaper, decode on the "
            "GPU, "
            "or raise num_workers if CPU cores are free.";
-  if (no_workers && !workers)
+  if (workers == false)
     return "The DataLoader has no workers. Set num_workers, so that batches load while the GPU works.";
   const bool pytorch = habits_of(rank).pytorch();
   if (in_bursts)

@@ -23,6 +23,8 @@ Habits habits_of(const RankResult& rank);
 
 /// The idle time in silences that lie in a range which is named after a loader.
 Duration time_loading(const Step& steps, const Names& names);
+/// By the ranges that PyTorch puts around its waits for a batch. Empty if there are none, or both kinds.
+std::optional<bool> loader_has_workers(const Names& names);
 /// What to do about a slow loader. `in_bursts`: only some steps wait, which shows that it has workers.
 std::string_view loader_advice(const RankResult& rank, bool in_bursts);
 std::string recompile_advice(const RankResult& rank);

@@ -119,6 +119,16 @@ def test_the_remedy_for_precision_is_one_that_the_gpu_has_and_the_job_lacks(repo
     assert "multiples of 8" in remedy(("volta_fp16_sgemm_fp16_128x128_nn", 10), gpu=V100)
 
 
+def test_a_name_that_only_looks_like_a_products_is_none(report_on):
+    names = (
+        "fbgemm_gpu::permute_2D_data_kernel<int>()",
+        "sm50_xmma_pooling_fw_4d_FP16FP32NHWC_Average",
+        BF16,
+    )
+    kernels = report_on(*[(name, 1) for name in names])["ranks"][0]["kernels"]
+    assert [kernel["name"] for kernel in kernels if kernel["kind"] == "matrix"] == [BF16]
+
+
 def test_a_gain_shows_from_a_tenth_of_the_step(report_on):
     assert gains(report_on((TO_LAST, 0.6), (CONV, 8.9), (TO_FIRST, 0.5))) == about(layout_conversions=1.1)
     assert not fixes(report_on((TO_LAST, 0.5), (CONV, 9.1), (TO_FIRST, 0.4)))

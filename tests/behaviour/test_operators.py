@@ -162,6 +162,7 @@ COSTS = {  # Sizes, values, FLOPs, elements moved.
         CONVOLUTION,
         2 * 131072 + 9216,
     ),
+    "cudnn_convolution_transpose": ([MAPS, FILTERS], None, CONVOLUTION, None),
     "convolution_backward": (
         [MAPS, IMAGES, FILTERS, *[[]] * 8],
         [*[""] * 7, "False", "", "1", "[False, True, True]"],
@@ -229,7 +230,7 @@ def test_the_page_plots_the_operators_and_keeps_their_names_as_text(tmp_path):
         assert "aten::mul" in text and "671" in text and across < 0.25 and down > 0.5
 
 
-def emit_nvtx_job():
+def emit_nvtx_job(gemm=GEMM):
     job, ids = Export(), iter(range(1, 10**6))
 
     def operator(label, body):
@@ -241,7 +242,7 @@ def emit_nvtx_job():
     def product():
         operator(
             f"aten::mm, op_id = {{}}, sizes = {PRODUCT}, input_op_ids = [(0,0)]",
-            lambda: job.kernel(GEMM, 0.4),
+            lambda: job.kernel(gemm, 0.4),
         )
 
     def step(number):
@@ -254,8 +255,11 @@ def emit_nvtx_job():
     return steps_of(job, 8, step)
 
 
-def test_emit_nvtx_gives_operators_whose_types_come_from_their_kernels(tmp_path):
-    report = analyze(emit_nvtx_job().save(tmp_path / "t.sqlite"))
+@pytest.mark.parametrize(
+    "gemm", [GEMM, "nvjet_hsh_128x256_64x4_NNN", "nvjet_sm100_tst_64x8_64x16_4x1_v_bz_TNT"]
+)
+def test_emit_nvtx_gives_operators_whose_types_come_from_their_kernels(gemm, tmp_path):
+    report = analyze(emit_nvtx_job(gemm).save(tmp_path / "t.sqlite"))
     assert work(report) == {"aten::mm": 0.8} and work(report, "modules") == {"Linear": 0.8}
     product = by_name(report)["aten::mm"]
     assert product["tflops"] == pytest.approx(2 * N**3 / 0.4e9)

@@ -56,18 +56,25 @@ def test_the_step_after_a_fix_on_the_host_is_within_a_tenth_of_the_prediction_or
 @pytest.mark.parametrize("name", EXPORTS)
 def test_a_replay_with_nothing_changed_gives_the_recorded_step(name):
     report = analyze(*files_of(f"nsys/{name}"))
-    step, replayed = mean_step(report), report["verdict"]["replayed_step_ms"]
-    # These two ranks took turns on one GPU, and neither's records hold the other's turns.
-    foreign = report["verdict"]["bars_ms"]["queued"] if name == "ddp" else 0
-    assert 0.97 * step - foreign <= replayed <= 1.03 * step
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
+
+
+def test_a_replay_does_not_copy_a_late_start_or_a_long_wait_from_the_recording(tmp_path):
+    job = Export()
+
+    def body(_):
+        job.kernel(GEMM, 10)
+        job.free_at[7] += 20  # Nothing in the recording holds the next kernel back.
+        job.kernel(GEMM, 10)
+
+    report = analyze(steps_of(job, 8, body).save(tmp_path / "job.sqlite"))
+    assert (round(mean_step(report)), round(report["verdict"]["replayed_step_ms"])) == (40, 20)
 
 
 @pytest.mark.parametrize(("before", "after", "finding"), PAIRS, ids=[pair[0] for pair in PAIRS])
 def test_the_prediction_is_near_the_step_of_the_job_that_was_really_fixed(before, after, finding):
     pair = compare_pair(files_of(before), files_of(after), finding)
-    assert abs(pair.step_error) <= 0.15
-    # sync_fixed also launched its forward and backward passes a fifth faster, though the fix left them alone.
-    assert abs(pair.saving_error) <= (0.3 if finding == "sync_stall" else 0.2)
+    assert abs(pair.step_error) <= 0.15 and abs(pair.saving_error) <= 0.2
 
 
 def loop(body, steps=12):
@@ -208,6 +215,61 @@ def test_the_class_names_the_wait_and_the_headline_adds_busy_time_that_gains_mor
     precision = finding_of(report, "tensor_cores_unused")
     assert precision["predicted_range_ms"][1] == pytest.approx(mean_step(report))
     assert "workers" in precision["assumption"]
+
+
+@pytest.mark.parametrize(("kernel", "step"), [(GEMM, 20.5), ("at::native::reduce_kernel<NormTwoOps>", 5.2)])
+def test_the_hosts_time_after_a_read_goes_only_in_a_loop_that_reduces_and_reads(kernel, step, tmp_path):
+    def body(job, _):
+        for _ in range(100):
+            job.pause(0.2)
+            job.kernel(kernel, 0.05)
+            job.read()
+        job.kernel("multi_tensor_apply_kernel<FusedAdam>", 0.01)
+
+    found = finding_of(analyze(loop(body).save(tmp_path / "job.sqlite")), "sync_stall")
+    assert found["predicted_step_ms"] == pytest.approx(step, rel=0.05)
+
+
+def loading(wait, label, kernel=GEMM):
+    """Each step waits for its batch inside a range, and then computes for 10 ms."""
+
+    def body(job, _):
+        since = job.now
+        job.pause(wait)
+        job.range(label, since)
+        job.copy(1 << 20, 0.04)
+        job.kernel(kernel, 10)
+        job.read()
+
+    return loop(body)
+
+
+@pytest.mark.parametrize(("loader", "step"), [("_SingleProcess", 15.1), ("_MultiProcessing", 20.1)])
+def test_faster_kernels_gain_nothing_while_a_loaders_workers_set_the_pace(loader, step, tmp_path):
+    job = loading(10, f"enumerate(DataLoader)#{loader}DataLoaderIter.__next__", "nvjet_sss_128x128_NNT")
+    found = finding_of(analyze(job.save(tmp_path / "job.sqlite")), "tf32_matrices")
+    assert (found["predicted_step_ms"], found["next_limit"]) == (pytest.approx(step, rel=0.02), "input_bound")
+
+
+def test_a_gain_that_needs_a_far_faster_loader_says_so_and_has_a_range(tmp_path):
+    modest, huge = (
+        finding_of(analyze(loading(wait, "data").save(tmp_path / f"{wait}.sqlite")), "input_stall")
+        for wait in (28, 190)
+    )
+    assert (modest["assumption"], modest["predicted_range_ms"]) == (None, None)
+    assert "20 times as fast" in huge["assumption"]
+    assert huge["predicted_range_ms"] == pytest.approx([10, 100], rel=0.02)
+
+
+def test_a_fix_that_is_held_to_its_ceiling_names_the_cause_that_stays():
+    found = finding_of(analyze(*files_of("nsys/sync")), "launch_overhead")
+    assert found["next_limit"] == "sync_bound"
+
+
+def test_overlap_is_not_expected_to_remove_the_wait_for_a_straggler():
+    found = finding_of(analyze(*files_of("nsys/ddp_straggler")), "exposed_communication")
+    shortest = (found["predicted_range_ms"] or [found["predicted_step_ms"]])[0]
+    assert shortest > 120 and found["next_limit"] == "straggler"
 
 
 def test_a_summary_from_before_there_were_replays_gives_its_ceiling():

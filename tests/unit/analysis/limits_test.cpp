@@ -148,6 +148,7 @@ TEST(Peaks, OfRtxCardsGoByTheWholeName) {
   EXPECT_EQ(bf16_peak("NVIDIA GeForce RTX 4090"), 165.2);
   EXPECT_EQ(peak_tflops("NVIDIA GeForce RTX 4090", Precision::fp32), 82.6);
   EXPECT_EQ(bf16_peak("NVIDIA GeForce RTX 3090 Ti"), 80);
+  EXPECT_EQ(peak_bytes_per_second({.name = "NVIDIA GeForce RTX 3070 Ti"}), 608e9);
   EXPECT_EQ(peak_tflops("NVIDIA RTX A6000", Precision::fp32), 38.7);
   for (const char* name :
        {"NVIDIA GeForce RTX 4090 Laptop GPU", "NVIDIA GeForce RTX 4090 D", "Quadro RTX 6000"})
