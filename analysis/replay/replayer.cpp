@@ -73,11 +73,15 @@ std::vector<Replay> run_plan(const std::deque<Program>& programs, bool from_idle
   return replays;
 }
 
-/// Without its launches, nothing shows what a step waits for. Work from before a capture waits for nothing.
+/// Without its launches, nothing shows what a step waits for. Work from before a capture waits for nothing,
+/// and a graph's nodes wait for each other.
 bool has_launches(const StepView& view) {
   constexpr std::ptrdiff_t kOpsForEachUnknown = 10;
-  const auto known = std::ranges::find_if(view.ops, [](const Work& op) { return op.has_launch; });
-  const auto unknown = static_cast<std::ptrdiff_t>(view.ops_without_launch) - (known - view.ops.begin());
+  if (view.ops_without_launch == 0) return !view.ops.empty();
+  const auto known =
+      std::ranges::find_if(view.ops, [](const Work& op) { return op.has_launch || op.in_graph; });
+  const auto unknown =
+      std::count_if(known, view.ops.end(), [](const Work& op) { return !op.has_launch && !op.in_graph; });
   return unknown * kOpsForEachUnknown < view.ops.end() - known;
 }
 
