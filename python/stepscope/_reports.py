@@ -13,7 +13,11 @@ from stepscope._record import Record
 from stepscope._table import steps_table
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     import pandas
+
+    Path = str | os.PathLike[str]
 
 
 class _Report(Record):
@@ -80,17 +84,19 @@ class Comparison(_Report):
         return f"<Comparison: {self.summary}>"
 
 
-def analyze(*paths: str | os.PathLike[str], **options: Any) -> Analysis:
+def analyze(*paths: Path | Iterable[Path], **options: Any) -> Analysis:
     """Gives the verdict on one job's recordings, nsys exports or torch.profiler traces. Raises `Error`.
 
-    The options are the command's: `step_range="iteration"`, `from_="90s"`, `params=7e9` and so on.
+    A list of paths, such as `glob` gives, stands for its members. The options are the command's:
+    `step_range="iteration"`, `from_="90s"`, `params=7e9` and so on.
     """
+    files = [file for one in paths for file in ([one] if isinstance(one, (str, os.PathLike)) else one)]
     baseline = options.pop("save_baseline", None)  # The page's command lacks this one.
-    text = Request.of(paths, {**options, "save_baseline": baseline}).run("analyze", "--json")
-    return Analysis(text, Request.of(paths, options), ("report", "-o", "-"))
+    text = Request.of(files, {**options, "save_baseline": baseline}).run("analyze", "--json")
+    return Analysis(text, Request.of(files, options), ("report", "-o", "-"))
 
 
-def compare(before: str | os.PathLike[str], after: str | os.PathLike[str], **options: Any) -> Comparison:
+def compare(before: Path, after: Path, **options: Any) -> Comparison:
     """Tells what changed between two runs, each a trace, a folder or a baseline. Raises `Error`.
 
     The options are the command's. With `fail_above=5` or `strict=True`, the result's `failed` is the answer.

@@ -21,7 +21,9 @@ std::string local_minute_text(Time time) {
 std::string amount_text(double amount) {
   if (amount >= 99.95 && amount < 1e15) return number_text(std::llround(amount));
   if (amount <= 0) return "0";
-  return amount < 0.0001 ? "<0.0001" : sformat("{:.{}g}", amount, amount < 0.1 ? 2 : 3);
+  if (amount < 1e-6) return "<0.000001";
+  // Below this, the general format would write an exponent.
+  return amount < 1e-4 ? sformat("{:.6f}", amount) : sformat("{:.{}g}", amount, amount < 0.1 ? 2 : 3);
 }
 
 std::string_view waste_label(analysis::Waste cause) {

@@ -53,6 +53,10 @@ def test_an_analysis_is_the_json_as_typed_objects():
     assert repr(report) == f"<Analysis: {report.verdict.summary}>"
 
 
+def test_the_files_of_a_job_may_come_from_a_glob():
+    assert len(stepscope.analyze(product.DATA.glob("nsys/ddp.rank*")).ranks) == 2
+
+
 def test_a_field_from_a_later_release_is_kept_and_a_misspelled_one_is_refused():
     rank = stepscope.results.Rank({"class": "gpu_bound", "novelty": [{"depth": 2}]})
     assert rank.novelty[0].depth == 2 and {"class_", "novelty"} <= set(dir(rank))

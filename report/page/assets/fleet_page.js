@@ -13,7 +13,7 @@ const FLEET_COLOURS = {
 const colourOf = (name) => FLEET_COLOURS[name] ?? `var(--${name})`;
 const labelOf = (name) => capitalized({ ...data.labels, compute: "compute", unobserved: "not observed" }[name]);
 const mark = (name) => el("span.swatch", { style: { background: colourOf(name) } });
-const amountText = (amount) => (amount > 0 && amount < 0.0001 ? "<0.0001" : numberText(amount, amount < 0.1 ? 2 : 3));
+const amountText = (amount) => (amount > 0 && amount < 1e-6 ? "<0.000001" : numberText(amount, amount < 0.1 ? 2 : 3));
 
 /** [name, hours] pairs: the causes in the fleet's order, and then the time that was not wasted. */
 function hoursOf(row) {
