@@ -15,8 +15,11 @@ constexpr std::size_t kMostEarlyRecords = 4096;
 constexpr std::size_t kMostWaitingFacts = 8192;
 /// After a failed write, activity waits for this many commits, so that it takes no summaries down with it.
 constexpr int kCommitsOfCaution = 4;
-/// For each of the last two summary copies. The job's exit waits for them.
-constexpr Duration kSummaryPatience = 400ms;
+/// For the last summary copy, and the one that may still be under way. The job's exit waits for them.
+constexpr Duration kSummaryPatience = 1s;
+/// A killed job leaves only its last copy, so a young job makes one whenever it has run for a tenth longer.
+constexpr int kAgeOverSummaryPeriod = 10;
+constexpr Duration kShortestSummaryPeriod = 2s;
 
 /// What there is room for.
 enum class Room : std::uint8_t { nothing, summaries, everything };
@@ -63,6 +66,8 @@ class Writer::State {
 
   void commit(const AgentStatus& status, const Losses& losses, bool last) {
     now_ = status.updated;
+    // The records that would have made the file may be the very ones that were lost.
+    if (losses.total() > 0) open();
     if (!tables) return;
     if (tables->file().deleted()) {
       // Making it again could break a job that is clearing its own folder.
@@ -192,16 +197,18 @@ class Writer::State {
   }
 
   void copy_summaries(bool last) {
+    const auto deadline = std::chrono::steady_clock::now() + (last ? kSummaryPatience : Duration{});
     const auto copier_idle = [&] {
       try {
-        return summaries_->idle(last ? kSummaryPatience : Duration{});
+        return summaries_->idle(deadline - std::chrono::steady_clock::now());
       } catch (const std::runtime_error& error) {
         warn_of_summaries(error.what());
         return true;
       }
     };
     if (!copier_idle()) return;
-    next_summary_ = now_ + options_.summary_period;
+    const Duration early = std::max(now_.time_since_epoch() / kAgeOverSummaryPeriod, kShortestSummaryPeriod);
+    next_summary_ = now_ + std::min(early, options_.summary_period);
     try {
       summaries_->start(tables->file().database());
     } catch (const std::runtime_error& error) {
