@@ -25,6 +25,24 @@ bool mostly_traced(const OrdinarySteps& steps, std::size_t from, std::size_t to)
   return over_half(traced, steps.count(from, to));
 }
 
+/// A host that never waits for the GPU launches its first steps at its own pace, until the queue is full.
+/// Steps that were timed by their calls then seem to slow down, though the GPU's pace has not changed.
+bool only_filled_the_queue(const OrdinarySteps& steps, const Slowdown& found) {
+  constexpr double kMostQueuedLaunches = 2048;  // Twice the driver's usual depth.
+  const auto total = [&](Tally tally, std::size_t from, std::size_t to) {
+    std::int64_t sum = 0;
+    for (std::size_t i = from; i < to; ++i) sum += steps[i].tallies[tally];
+    return sum;
+  };
+  const auto waits = [&](std::size_t from, std::size_t to) {
+    return Duration(total(Tally::host_wait_ns, from, to)) / steps.count(from, to);
+  };
+  const double ahead = 1 - ratio(found.before, found.after);
+  return !mostly_traced(steps, 0, found.early) &&
+         over_half(waits(found.late, steps.size()) - waits(0, found.early), found.after - found.before) &&
+         ahead * static_cast<double>(total(Tally::launches, 0, found.early)) <= kMostQueuedLaunches;
+}
+
 std::optional<Slowdown> compare_ends(const OrdinarySteps& steps, std::size_t early, std::size_t late) {
   if (early == 0) return std::nullopt;
   const std::vector<Duration> first = steps.sample(0, early, kLengthsCompared),
@@ -36,7 +54,7 @@ std::optional<Slowdown> compare_ends(const OrdinarySteps& steps, std::size_t ear
   const bool apart = quantile(last, kOverlapTail) > quantile(first, 1 - kOverlapTail);
   if (!apart || found.after < scaled(found.before, 1 + kMaterial + (began_tracing ? kTracingCost : 0)))
     return std::nullopt;
-  return found;
+  return only_filled_the_queue(steps, found) ? std::nullopt : std::optional(found);
 }
 
 std::optional<Slowdown> sudden_slowdown(const OrdinarySteps& steps) {
