@@ -50,7 +50,6 @@ void Launchers::follow_into_helper(Observation& waiter) {
     std::optional<Observation> seen = launcher.helper ? look_at(launcher) : std::nullopt;
     if (!seen || (may_wait_for_a_thread(*seen) && seen->stack.empty())) continue;
     seen->stack.insert(seen->stack.begin(), waiter.stack.begin(), waiter.stack.end());
-    seen->start = waiter.start;
     waiter = std::move(*seen);
     return;
   }

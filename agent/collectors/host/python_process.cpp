@@ -101,15 +101,16 @@ StackReading PythonProcess::name_frames(Instant now) {
 
 StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snapshot) {
   constexpr int kMostWalks = 4;
+  const Instant start = instant_now();
   walk(thread, snapshot, first_);
   walk(thread, snapshot, second_);
   for (int walks = 2; walks < kMostWalks && first_.empty() != second_.empty(); ++walks)
     walk(thread, snapshot, first_.empty() ? first_ : second_);
+  const Instant now = instant_now();
   const bool moved = first_ != second_;
   keep_agreed_frames();
 
   codes_.trim();
-  const Instant now = instant_now();
   StackReading reading = name_frames(now);
   // Code that was new may have been freed before it was read, unless its frame is still there.
   if (codes_.last_addition() == now) {
@@ -117,6 +118,8 @@ StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snap
     keep_agreed_frames();
     reading = name_frames(now);
   }
+  reading.start = start;
+  reading.end = now;
   reading.moved = moved;
   return reading;
 }

@@ -12,6 +12,7 @@ struct PythonThread {
 
 struct StackReading {
   PythonStack stack;
+  Instant start, end;  ///< Of the walks alone, which takes far less time than naming their frames.
   bool moved = false;  ///< The thread went on to another instruction meanwhile.
   /// The innermost frame's instruction, and where the frame keeps it.
   Address position = 0, position_field = 0;

@@ -1,6 +1,7 @@
 #include "agent/collectors/host/watched_thread.h"
 
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "trace/text.h"
@@ -17,11 +18,10 @@ constexpr Duration kDiskWatch = 250us;
 }  // namespace
 
 HostReason wait_shown_by(const PythonStack& stack) {
-  // Two more frames can lie under the one that tells: a selector's, and its caller's.
-  constexpr std::size_t kInnermost = 3;
-  for (const PythonFrame& frame : std::span(stack).last(std::min(stack.size(), kInnermost)))
-    if (contains(frame.function->file, "/multiprocessing/")) return HostReason::lock;
   if (stack.empty()) return HostReason::unknown;
+  // A selector waits for its caller. Any frame further out may only have started the process.
+  const PythonFrame& waiter = stack.end()[stack.size() > 1 && stack.back().is("/selectors.py") ? -2 : -1];
+  if (contains(waiter.function->file, "/multiprocessing/")) return HostReason::lock;
   if (stack.back().is("/threading.py", "wait") || stack.back().is("/queue.py")) return HostReason::lock;
   return stack.back().is("/socket.py") || stack.back().is("/ssl.py") ? HostReason::network
                                                                      : HostReason::unknown;
@@ -48,7 +48,9 @@ LineHistory& WatchedThread::history_of(const PythonStack& stack) {
 
 HostReason WatchedThread::why_outside_python(const StackReading& reading) {
   // Without a line, nothing tells one call from the next.
-  if (reading.stack.empty() || reading.moved) return HostReason::native;
+  if (reading.stack.empty()) return HostReason::native;
+  // It has left Python only since its stack was read.
+  if (reading.moved) return HostReason::python;
   LineHistory& history = history_of(reading.stack);
   if (const std::optional<HostReason> io = history.take_io()) return *io;
   // The kernel does not name the call of a running thread, but its count of bytes moves during the call.
@@ -97,10 +99,15 @@ std::optional<Observation> WatchedThread::look() {
   StackReading reading = read_stack(seen.start);
   seen.end = instant_now();
   if (!state.exists && reading.stack.empty()) return std::nullopt;
+  // The shorter the sample, the shorter the calls that it can be placed in.
+  if (!reading.stack.empty()) std::tie(seen.start, seen.end) = std::pair(reading.start, reading.end);
 
   if (state.runnable) {
     const bool has_run = contention_.measure(files_.times(), seen.end, tools_.quota.throttled(seen.end));
-    seen.reason = contention_.mark(why_running(reading, has_run));
+    seen.reason = why_running(reading, has_run);
+    // A collection or a file's I/O is the thing to remove, however little of a core it gets.
+    if (seen.reason != HostReason::gc && seen.reason != HostReason::disk)
+      seen.reason = contention_.mark(seen.reason);
   } else {
     seen.reason = why_blocked(state, reading.stack, seen.holder);
     if (seen.reason == HostReason::disk || seen.reason == HostReason::network)
