@@ -1,5 +1,6 @@
 // The GPU waits while the host compiles, or does work that ends in no batch.
 #include "analysis/model/api_names.h"
+#include "analysis/rules/untraced_stall.h"
 #include "analysis/rules/words.h"
 #include "analysis/sites/sites.h"
 
@@ -7,6 +8,7 @@ namespace stepscope::analysis {
 
 std::optional<Finding> rules::host_stall(const RankFacts& facts) {
   if (!worth_a_finding(facts, StepClass::host)) return std::nullopt;
+  if (!facts.sum.measured) return untraced_stall_finding(facts, StepClass::host, "waits for the host");
   const Duration total = facts.sum.idle[IdleCause::host];
   const std::string how_many = in_how_many(facts, IdleCause::host);
   if (const auto call = chief_name(facts, Topic::compile_call, total))

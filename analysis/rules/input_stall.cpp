@@ -1,4 +1,5 @@
 // The GPU waits while the host prepares the next batch.
+#include "analysis/rules/untraced_stall.h"
 #include "analysis/rules/words.h"
 
 namespace stepscope::analysis {
@@ -26,6 +27,7 @@ bool waits_come_in_bursts(const RankFacts& facts) {
 
 std::optional<Finding> rules::input_stall(const RankFacts& facts) {
   if (!worth_a_finding(facts, StepClass::input)) return std::nullopt;
+  if (!facts.sum.measured) return untraced_stall_finding(facts, StepClass::input, "waits for data");
   const Step& sum = facts.sum;
   const Duration total = sum.idle[IdleCause::input];
   const std::int64_t stalls = sum.tallies[Tally::input_stalls];

@@ -3,6 +3,7 @@
 #include "analysis/model/paces.h"
 #include "analysis/rules/habits.h"
 #include "analysis/rules/rule.h"
+#include "analysis/rules/untraced_stall.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -132,6 +133,7 @@ std::optional<double> speedup_ceiling(Duration step, Duration recoverable) {
 }
 
 RankFacts::RankFacts(const RankResult& result) : rank(result), slow(find_slow_steps(result)) {
+  blame_untraced_silence(*this);
   if (!slow) return;
   slow->reading = read_pauses(*slow, *rank.names);
   if (slow->reading < PauseReading::perhaps_host_work) return;

@@ -38,6 +38,11 @@ void name_the_line(const RankFacts& facts, Finding& finding) {
   if (kind == kHostCauses.end()) return;
   const Occasion occasion = kind->occasion;
   HostEvidence evidence = evidence_at(facts.rank, occasion);
+  // A queue that is slow to refill for want of the GIL is the holder's doing, more than the blocking call's.
+  if (occasion == Occasion::sync &&
+      over_half(facts.sum.time(Tally::refill_ns), facts.recoverable[StepClass::sync]))
+    if (HostEvidence refilling = evidence_at(facts.rank, Occasion::launch); refilling.reason == gil)
+      evidence = std::move(refilling);
   const HostReason why = evidence.reason;
   const bool silent = occasion == Occasion::input || occasion == Occasion::host;
   // Launches and allocations have remedies of their own, unless something else holds the thread up.

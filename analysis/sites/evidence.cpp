@@ -10,33 +10,55 @@ namespace {
 /// A cause with this share of the time is one to lead with. With less, most of the time lies elsewhere.
 constexpr double kLeadingShare = 1.0 / 3;
 
+bool any_in(std::span<const StackFrame> frames, std::initializer_list<std::string_view> files) {
+  return std::ranges::any_of(frames,
+                             [&](const StackFrame& frame) { return contains_any(frame.file, files); });
+}
+
+/// Whether the library call that blocks lies in one of these files, or is made straight from one.
+bool waits_in(std::span<const StackFrame> frames, std::initializer_list<std::string_view> files) {
+  const std::span<const StackFrame> called = library_frames(frames);
+  return any_in(called.last(std::min<std::size_t>(called.size(), 2)), files);
+}
+
 /// Whether the thread waits for another to hand it something. A socket or a sleep of its own is no such wait,
-/// even if a child process happens to be busy meanwhile.
+/// even if a child process happens to be busy meanwhile. Nor is a program that it runs, such as a decoder.
 bool waits_for_handover(const StackShare& share, std::span<const StackFrame> frames) {
   using enum HostReason;
+  if (waits_in(frames, {"/subprocess.py"})) return false;
   if (share.reason == lock) return true;
   const bool blocked = share.reason == network || share.reason == sleep || share.reason == unknown;
-  return blocked && std::ranges::any_of(library_frames(frames), [](const StackFrame& frame) {
-           return contains_any(frame.file, {"multiprocessing/", "/queue.py", "concurrent/futures/"});
-         });
+  return blocked && waits_in(frames, {"multiprocessing/", "/queue.py", "concurrent/futures/"});
+}
+
+/// Whether the wait is one that only another thread of the same process can end.
+bool waits_for_a_thread(std::span<const StackFrame> frames) {
+  return waits_in(frames, {"/threading.py", "/queue.py"}) &&
+         !waits_in(frames, {"multiprocessing/", "concurrent/futures/"});
+}
+
+bool is_loaders_worker(std::span<const StackFrame> frames) {
+  return std::ranges::count(frames, "_worker_loop", &StackFrame::function) > 0;
 }
 
 /// A job has other children too, such as a logger's, which run none of its code.
 bool prepares_input(std::span<const StackFrame> frames) {
-  return library_frames(frames).size() < frames.size() ||
-         std::ranges::any_of(frames, [](const StackFrame& frame) {
-           return frame.function == "_worker_loop" || frame.file.ends_with("multiprocessing/pool.py") ||
-                  contains(frame.file, "concurrent/futures/");
-         });
+  return library_frames(frames).size() < frames.size() || is_loaders_worker(frames) ||
+         any_in(frames, {"multiprocessing/pool.py", "concurrent/futures/"});
 }
 
 /// Puts the workers' lines first, if the job mostly waits for them and they were seen at work.
 void look_at_workers(const RankResult& rank, std::span<const StackShare> own, std::span<const StackShare> all,
                      std::int64_t fewest, HostEvidence& evidence) {
   if (all.empty() || evidence.sites.empty()) return;
+  // A thread often relays a DataLoader's batches. Any other child may have nothing to do with that thread.
+  const bool relayed = std::ranges::any_of(
+      all, [&](const StackShare& share) { return is_loaders_worker(frames_of(*rank.names, share.stack)); });
   StackShares waits, working;
-  for (const StackShare& share : own)
-    if (waits_for_handover(share, frames_of(*rank.names, share.stack))) waits.push_back(share);
+  for (const StackShare& share : own) {
+    const std::vector<StackFrame> frames = frames_of(*rank.names, share.stack);
+    if (waits_for_handover(share, frames) && (relayed || !waits_for_a_thread(frames))) waits.push_back(share);
+  }
   if (ratio(time_of(waits), time_of(own)) < kLeadingShare) return;
 
   WorkerState state{.waiter = all_sites(rank, waits).front()};
@@ -60,6 +82,19 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
   evidence.reason = sites.front().reason;
   evidence.workers = std::move(state);
   evidence.sites.insert(evidence.sites.begin(), sites.begin(), sites.end());
+}
+
+/// Without kernels, no record says which samples lie in CUDA calls. But a line that takes more of the time
+/// than all the calls together must be one where the host is silent.
+HostEvidence evidence_of_untraced_silence(const RankResult& rank) {
+  const Step& sum = rank.steady;
+  const double silent = ratio(sum.time(Tally::host_silent_ns), sum.length);
+  HostEvidence evidence = weigh_evidence(rank, stacks_at(sum.stacks, Occasion::other), worker_stacks(rank));
+  const auto own = std::ranges::find(evidence.sites, HostProcess::main, &Site::process);
+  if (own == evidence.sites.end() || own->share <= 1 - silent) return {};
+  own->share = std::min(own->share / silent, 1.0);
+  evidence.sites.erase(own + 1, evidence.sites.end());
+  return evidence;
 }
 
 }  // namespace
@@ -89,6 +124,7 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
 
 HostEvidence evidence_at(const RankResult& rank, Occasion occasion) {
   const bool silent = occasion == Occasion::input || occasion == Occasion::host;
+  if (silent && !rank.steady.measured) return evidence_of_untraced_silence(rank);
   return weigh_evidence(rank, stacks_at(rank.steady.stacks, occasion),
                         silent ? worker_stacks(rank) : StackShares{});
 }

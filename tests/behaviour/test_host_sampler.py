@@ -138,6 +138,18 @@ def test_nothing_that_a_job_does_trips_the_sampler_up(tmp_path, version):
     )
 
 
+def test_a_job_whose_first_records_are_all_lost_still_gets_its_file(tmp_path):
+    """Each thread takes a buffer of CUPTI's, and one flush brings back more of them than may wait."""
+    program = """
+import simgpu, threading
+for _ in range(150):
+    thread = threading.Thread(target=simgpu.launch, args=("kernel", 1))
+    thread.start()
+    thread.join()
+"""
+    assert SampledJob(tmp_path, sys.executable, "-c", program).samples
+
+
 @pytest.mark.parametrize("ending", ["exec", "_exit"])
 def test_a_job_may_end_in_the_middle_of_a_sample(tmp_path, ending):
     job = SampledJob(tmp_path, sys.executable, JOBS / "chaos.py", 900, ending, STEPSCOPE_SAMPLING=3000)

@@ -78,7 +78,9 @@ def test_pauses_lead_the_verdict_with_their_period_length_and_share(pausing):
     assert verdict["class"] == "host_bound" and f"pauses for {share}" in verdict["summary"]
     assert not {"host work", "input"} & set(verdict["ruled_out"])
     assert re.match(rf"Every 1,000 steps \(6.\d+ s\) the job pauses for 2 s, .*{share}", pauses["evidence"])
-    gains = sum(finding["recoverable_ms"] or 0 for finding in pausing.report["findings"])
+    # The job's kernels can be fused too, which is a gain of its own.
+    on_the_host = [finding for finding in pausing.report["findings"] if finding["id"] != "unfused_kernels"]
+    gains = sum(finding["recoverable_ms"] or 0 for finding in on_the_host)
     assert gains * pausing.rank["step_count"] == pytest.approx(pausing.rank["time_ms"]["pauses"], rel=0.01)
 
 

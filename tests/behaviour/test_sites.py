@@ -9,7 +9,7 @@ import pytest
 from support.browser import chromium, opened
 from support.planted import JOB, check, line_of
 from support.product import analyze, stepscope
-from support.simulated import live
+from support.simulated import JOBS, live
 
 
 def plant(folder, fault, *arguments, **options):
@@ -27,7 +27,9 @@ def healthy(tmp_path_factory):
     return plant(tmp_path_factory.mktemp("healthy"), "healthy", "--seconds", 1, STEPSCOPE_KERNELS="on")
 
 
-@pytest.mark.parametrize("fault", ["native", "network", "garbage", "gil", "item", "log", "slow_workers", "few_cores"])
+@pytest.mark.parametrize(
+    "fault", ["native", "network", "garbage", "gil", "item", "log", "slow_workers", "few_cores"]
+)
 def test_the_first_site_is_the_planted_line_with_its_reason(tmp_path, fault):
     job = plant(tmp_path, fault, "--seconds", 1.5, "--no-nvtx", STEPSCOPE_KERNELS="on")
     assert check(fault, job.report, loaded=True) is None
@@ -37,10 +39,27 @@ def test_a_healthy_job_gets_no_finding(healthy):
     assert healthy.report["findings"] == []
 
 
+def test_a_host_that_runs_ahead_until_the_queue_is_full_has_not_slowed_down(tmp_path):
+    program = """
+import simgpu
+for step in range(250):
+    simgpu.copy_to_gpu(1 << 20)
+    for _ in range(9):
+        simgpu.launch("kernel", 500)
+"""
+    job = live(
+        tmp_path, sys.executable, "-c", program, loading="CUDA_INJECTION64_PATH", STEPSCOPE_KERNELS="off"
+    )
+    assert job.report["ranks"][0]["step_count"] > 200
+    assert "drift" not in [finding["id"] for finding in job.report["findings"]]
+
+
 def test_run_prints_the_line_with_its_share_and_samples(dataset):
     assert check("python", dataset.report, loaded=True) is None
     text = " ".join(dataset.stderr.split())
-    assert re.search(rf"It spends \d+% of that time at planted.py:{line_of('python')} .* \(\d+ samples\)", text)
+    assert re.search(
+        rf"It spends \d+% of that time at planted.py:{line_of('python')} .* \(\d+ samples\)", text
+    )
     assert "py-spy" not in text
 
 
@@ -64,10 +83,25 @@ def test_a_job_that_hangs_says_where_it_stands(tmp_path):
     assert f"The job stands at planted.py:{line_of('hang')}" in job.report["findings"][0]["evidence"]
 
 
+@pytest.mark.parametrize("fault", ["straggler", "hang"])
+def test_the_odd_rank_is_named_with_the_line_that_its_peers_are_not_at(tmp_path, fault):
+    job = live(tmp_path, sys.executable, JOBS / "ranks.py", fault, STEPSCOPE_STALL_AFTER="2s")
+    site = next(finding for finding in job.report["findings"] if finding["id"] == fault)["sites"][0]
+    assert (site["line"], site["reason"], site["ranks"]) == (
+        line_of(fault, JOBS / "ranks.py"),
+        "network",
+        [1],
+    )
+
+
 def test_the_samples_give_the_same_line_as_the_stored_steps(dataset):
     again = analyze("--step-range", "step", dataset.out)["findings"][0]["sites"][0]
     stored = dataset.report["findings"][0]["sites"][0]
-    assert again == {**stored, "share": pytest.approx(stored["share"], abs=0.02), "samples": pytest.approx(stored["samples"], rel=0.1)}
+    assert again == {
+        **stored,
+        "share": pytest.approx(stored["share"], abs=0.02),
+        "samples": pytest.approx(stored["samples"], rel=0.1),
+    }
 
 
 def test_the_user_can_say_whose_code_counts(tmp_path):
@@ -91,11 +125,19 @@ def test_no_source_text_is_stored(dataset):
     (file,) = dataset.out.glob("*.sqlite")
     assert b"planted.py" in file.read_bytes() and b"number * number" not in file.read_bytes()
     with sqlite3.connect(f"file:{file}?mode=ro", uri=True) as database:
-        assert database.execute("SELECT sum(samples) FROM STEPSCOPE_STEP_STACKS WHERE occasion = 'input'").fetchone()[0] > 5
+        assert (
+            database.execute(
+                "SELECT sum(samples) FROM STEPSCOPE_STEP_STACKS WHERE occasion = 'input'"
+            ).fetchone()[0]
+            > 5
+        )
 
 
 def test_folded_stacks_hold_the_idle_time_under_the_planted_line(dataset):
-    lines = [line.rsplit(" ", 1) for line in stepscope("export", "--format", "folded", dataset.out).stdout.splitlines()]
+    lines = [
+        line.rsplit(" ", 1)
+        for line in stepscope("export", "--format", "folded", dataset.out).stdout.splitlines()
+    ]
     waited = sum(int(ns) for stack, ns in lines if stack.startswith("GPU idle;input;"))
     planted = sum(int(ns) for stack, ns in lines if f"(planted.py:{line_of('python')})" in stack)
     steps = [step for step in dataset.report["ranks"][0]["steps"] if not step["warmup"]]

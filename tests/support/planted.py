@@ -23,8 +23,8 @@ CASES = {
 }
 
 
-def line_of(fault):
-    lines = JOB.read_text().splitlines()
+def line_of(fault, job=JOB):
+    lines = job.read_text().splitlines()
     return next(n for n, line in enumerate(lines, 1) if re.search(rf"# planted:.* {fault}\b", line))
 
 

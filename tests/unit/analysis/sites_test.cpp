@@ -181,6 +181,75 @@ TEST(Sites, TheWorkersStateChoosesTheRemedy) {
   EXPECT_EQ(with_workers(HostReason::network, 0).sites[0].process, HostProcess::main);
 }
 
+TEST(Sites, WorkersAreBlamedOnlyForAWaitThatTheyCanEnd) {
+  constexpr StackFrame kChild{"/usr/lib/python3.12/multiprocessing/process.py", "_bootstrap", 1},
+      kThreadQueue{"/usr/lib/python3.12/queue.py", "get", 1},
+      kProcessQueue{"/usr/lib/python3.12/multiprocessing/queues.py", "get", 1},
+      kProgram{"/usr/lib/python3.12/subprocess.py", "run", 1};
+  const auto blamed = [](const StackFrame& wait, const Frames& child,
+                         HostReason reason = HostReason::python) {
+    SampledJob job;
+    const RankResult rank = job.loop(20, [&](int) {
+      job.during({kMain, wait}, HostReason::lock, [&] {
+        job.during(
+            child, reason, [&] { job.pause(20ms); }, 1);
+      });
+    });
+    return found(rank, FindingId::input_stall).sites[0].process;
+  };
+  EXPECT_EQ(blamed(kProcessQueue, {kChild, kGetItem}), HostProcess::worker);
+  EXPECT_EQ(blamed(kThreadQueue, {kChild, kGetItem}), HostProcess::main);
+  EXPECT_EQ(blamed(kThreadQueue, {kWorkerLoop, kGetItem}), HostProcess::worker);
+  EXPECT_EQ(blamed(kProgram, {kWorkerLoop, kGetItem}), HostProcess::main);
+  EXPECT_EQ(blamed(kNext, {kWorkerLoop, kGetItem, kProgram}, HostReason::lock), HostProcess::worker);
+  EXPECT_EQ(blamed(kNext, {kWorkerLoop, kProcessQueue}, HostReason::lock), HostProcess::main);
+}
+
+TEST(Sites, AQueueThatRefillsSlowlyForWantOfTheGilIsTheHoldersDoing) {
+  SampledJob job;
+  for (int step = 0; step < 30; ++step) {
+    for (int i = 0; i < 20; ++i) {
+      job.spend(510us, at_line(7), HostReason::gil);
+      job.kernel(sformat("norm_{}", i % 3), 100us);
+    }
+    job.kernel("multi_tensor_apply_kernel<FusedAdam>", 15ms);
+    job.during(at_line(30), HostReason::native, [&] { job.synchronize(); });
+  }
+  const RankResult rank = job.judge();
+  EXPECT_EQ(found(rank, FindingId::sync_stall).sites[0].line, 7);
+}
+
+/// Steps of 50 ms that were timed by their calls. The host is silent at `frames` for 38 ms of each.
+RankResult untraced_job(const Frames& frames, float utilization, float readings) {
+  SampledJob job;
+  std::vector<Step> steps;
+  for (int index = 0; index < 100; ++index) {
+    Step& step = steps.emplace_back(Step{.start = Time{index * 50ms},
+                                         .end = Time{(index + 1) * 50ms},
+                                         .length = 50ms,
+                                         .source = StepSource::period,
+                                         .measured = false});
+    step.index = index;
+    step.tallies[Tally::host_silent_ns] = Duration(38ms).count();
+    step.stacks = {{job.stack(frames), Occasion::other, HostReason::python, 0, 4, 40ms},
+                   {job.stack(at_line(99)), Occasion::other, HostReason::native, 0, 1, 10ms}};
+    if (static_cast<float>(index) < readings) step.counters = {{Counter::utilization, utilization, 1}};
+  }
+  return judge_rank({}, job.names, std::move(steps), {}, {});
+}
+
+TEST(Sites, WithoutKernelsASilentHostIsBlamedOnlyWhileTheGpuIsMostlyIdle) {
+  const RankResult loading = untraced_job({kMain, kNext, kGetItem}, 20, 5);
+  const Finding& stall = found(loading, FindingId::input_stall);
+  EXPECT_EQ(stall.recoverable, 38ms);
+  ASSERT_EQ(stall.sites.size(), 1U);
+  EXPECT_EQ(place_text(stall.sites[0]), "dataset.py:41");
+  EXPECT_EQ(untraced_job({kMain}, 39, 5).verdict.step_class, StepClass::host);
+  EXPECT_EQ(untraced_job({kMain}, 41, 5).verdict.step_class, StepClass::unknown);
+  EXPECT_EQ(untraced_job({kMain}, 0, 1).verdict.step_class, StepClass::unknown);
+  EXPECT_EQ(untraced_job({}, 20, 5).verdict.step_class, StepClass::unknown);
+}
+
 TEST(Sites, APauseIsPutDownToWhatOrdinaryStepsDoNotDo) {
   SampledJob job;
   const RankResult rank = job.loop(300, [&](int step) {
