@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "analysis/sites/sites.h"
+#include "analysis/sites/evidence.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -18,27 +18,48 @@ bool same_place(const PlaceProfile& a, const PlaceProfile& b) {
   return same_function(a, b) && a.line == b.line;
 }
 
+/// `whole` is what the site has a share of, in a step.
+PlaceProfile place_at(const Site& site, Estimate whole = {}) {
+  const Duration mean = scaled(whole.mean, site.share);
+  const double sampling_error = std::sqrt(std::max(1 - site.share, 0.0) / static_cast<double>(site.samples));
+  return {PlaceKind::site,
+          site.function,
+          std::string(site.file()),
+          site.line,
+          {mean, scaled(mean, sampling_error) + scaled(whole.error, site.share)}};
+}
+
 /// `time` is what all of `stacks` take in a step.
 std::vector<PlaceProfile> sampled_lines(const RankResult& rank, std::span<const StackShare> stacks,
                                         Estimate time) {
   std::vector<PlaceProfile> places;
-  for (const Site& site : all_sites(rank, stacks)) {
-    if (site.path.empty() || site.samples < kFewestForASite || places.size() == kMostPlaces) continue;
-    const Duration mean = scaled(time.mean, site.share);
-    const double sampling_error =
-        std::sqrt(std::max(1 - site.share, 0.0) / static_cast<double>(site.samples));
-    places.push_back({PlaceKind::site,
-                      site.function,
-                      std::string(site.file()),
-                      site.line,
-                      {mean, scaled(mean, sampling_error) + scaled(time.error, site.share)}});
-  }
+  for (const Site& site : all_sites(rank, stacks))
+    if (!site.path.empty() && site.samples >= kFewestForASite && places.size() < kMostPlaces)
+      places.push_back(place_at(site, time));
   return places;
+}
+
+/// The line that waits for a loader's workers is the same in every run, and theirs are what changes.
+void pass_wait_to_workers(std::vector<PlaceProfile>& places, const HostEvidence& evidence) {
+  if (!evidence.workers) return;
+  const auto waiter = std::ranges::find_if(places, [&](const PlaceProfile& place) {
+    return same_place(place, place_at(evidence.workers->waiter));
+  });
+  if (waiter == places.end()) return;
+  const Estimate wait = waiter->time;
+  std::vector<PlaceProfile> theirs;
+  for (const Site& site : evidence.sites)
+    if (site.process == HostProcess::worker && !site.path.empty())
+      waiter->time.mean -= theirs.emplace_back(place_at(site, wait)).time.mean;
+  add_places(places, theirs, 1);
 }
 
 std::vector<PlaceProfile> idle_lines(const RankResult& rank, const RunProfile& profile) {
   const StackShares idle = idle_stacks(rank.steady);
-  return sampled_lines(rank, idle, {per_step(rank, time_of(idle)), profile.budget[BudgetPart::idle].error});
+  std::vector<PlaceProfile> places =
+      sampled_lines(rank, idle, {per_step(rank, time_of(idle)), profile.budget[BudgetPart::idle].error});
+  pass_wait_to_workers(places, evidence_at(rank, Occasion::input));
+  return places;
 }
 
 std::vector<PlaceProfile> pausing_lines(const RankResult& rank, const RunProfile& profile) {

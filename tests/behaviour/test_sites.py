@@ -160,6 +160,12 @@ def test_compare_says_which_line_grew_against_a_run_or_its_baseline(tmp_path, he
     assert gone["line"] == grown["line"] and gone["change_ms"] == pytest.approx(-grown["change_ms"], rel=1e-3)
 
 
+def test_compare_names_a_workers_line_and_not_the_one_that_waits_for_it(tmp_path, healthy):
+    job = plant(tmp_path, "slow_workers", "--seconds", 1, STEPSCOPE_KERNELS="on")
+    grown = json.loads(stepscope("compare", "--json", healthy.out, job.out).stdout)["sites"][0]
+    assert (grown["line"], grown["outcome"]) == (line_of("slow_workers"), "slower")
+
+
 def test_the_page_draws_idle_time_by_stack(tmp_path, dataset):
     stepscope("report", "-o", tmp_path / "page.html", dataset.out)
     with chromium() as browser, opened(browser, tmp_path / "page.html") as page:
