@@ -7,7 +7,7 @@ namespace stepscope::analysis {
 namespace {
 
 /// Other kernels, or another process that shares the GPU, give the SMs up within this.
-constexpr Duration kLongestTurn = 5ms;
+constexpr Duration kLongestSmWait = 5ms;
 
 /// The mean of the delays that are the GPU's own. A longer one is a wait for something, and is left out.
 class MeanDelay {
@@ -45,11 +45,11 @@ Duration length_if_pinned(const Work& op) {
 
 /// What a collective waited beyond the usual latencies, once it had been launched and its inputs were ready.
 Duration wait_for_sms(Duration delay) {
-  return delay > kLaunchLatency && delay <= kLongestTurn ? delay : 0ns;
+  return delay > kLaunchLatency && delay <= kLongestSmWait ? delay : 0ns;
 }
 
 void measure_latencies(const LaunchedOps& ops, Program& program) {
-  MeanDelay latency(kLongestTurn), op_gap, node_gap;
+  MeanDelay latency(kLongestSmWait), op_gap, node_gap;
   Duration collective_delays{};
   std::int64_t collectives = 0;
   for (OpIndex i = 0; i < ops.count(); ++i) {
