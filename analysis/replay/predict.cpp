@@ -194,7 +194,7 @@ class Predictor {
   }
 
   /// A collective lasts until the last rank has arrived, so one rank's replay cannot shorten it. The wait
-  /// goes, as far as the rank can run without it, and as far as the straggler can without its own cause.
+  /// goes, as far as every rank can run without it.
   ReplayedStep without_lateness(ReplayedStep step, const Fixes& fixes) const {
     step.length -= fixes.lateness;
     if (fixes.replayed == 0) step.limit = class_without(fixes.lateness);
@@ -202,13 +202,26 @@ class Predictor {
       if (other.length > step.length) step = other;
     };
     no_faster_than(replays_.with(fixes.replayed | only(Remedy::communication)));
-    const std::vector<Straggler>& stragglers = facts_.peers.stragglers;
-    if (!fixes.causes[StepClass::straggler] || stragglers.size() != 1) return step;
-    const ReplaySum own(facts_.job.ranks[stragglers[0].index]);
-    const std::optional<Remedy> remedy = late_remedy(stragglers[0].cause);
-    if (remedy && own.unchanged() && own.tried(*remedy) && std::abs(own.error()) <= kMostReplayError)
-      no_faster_than(own.with(fixes.replayed | only(*remedy)));
+    if (!fixes.causes[StepClass::straggler]) return step;
+    for (std::size_t rank = 0; rank < facts_.job.ranks.size(); ++rank)
+      if (const std::optional<ReplayedStep> own = once_nobody_is_late(rank, fixes.replayed))
+        no_faster_than(*own);
     return step;
+  }
+
+  /// A punctual rank no longer waits in collectives, and a straggler is rid of its own cause. Empty where no
+  /// replay of that rank shows what that leaves.
+  std::optional<ReplayedStep> once_nobody_is_late(std::size_t rank, Remedies others) const {
+    const std::vector<Straggler>& stragglers = facts_.peers.stragglers;
+    const auto late = std::ranges::find(stragglers, rank, &Straggler::index);
+    const std::optional<Remedy> remedy =
+        late != stragglers.end() ? late_remedy(late->cause) : Remedy::communication;
+    const ReplaySum own(facts_.job.ranks[rank]);
+    if (facts_.peers.ranks[rank].foreign || !remedy || !own.unchanged() || !own.tried(*remedy) ||
+        std::abs(own.error()) > kMostReplayError)
+      return std::nullopt;
+    // Only the last to arrive has collectives that hold no waiting.
+    return own.with(others | only(*remedy) | (late == stragglers.begin() ? 0 : only(Remedy::communication)));
   }
 
   /// Overlap hides collectives, but a step is never shorter than they are, nor than a straggler's.

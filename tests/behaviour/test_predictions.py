@@ -266,6 +266,26 @@ def test_a_fix_that_is_held_to_its_ceiling_names_the_cause_that_stays():
     assert found["next_limit"] == "sync_bound"
 
 
+def test_a_rank_whose_host_hid_behind_the_straggler_becomes_the_limit(tmp_path):
+    # Rank 3's host takes 20 ms a step, which pass while its GPU waits for rank 1.
+    ranks = [(Machine(seed=1), wait) for wait in (0, 40, 0, 20)]
+    for step in range(12):
+        starts = [job.now for job, _ in ranks]
+        for job, wait in ranks:
+            job.jitter = float
+            job.pause(wait)
+            job.copy(1 << 20, 0.04)
+            job.kernel(GEMM, 10)
+        end = max(job.free_at[7] for job, _ in ranks) + 1
+        for (job, _), since in zip(ranks, starts, strict=True):
+            job.kernel("ncclDevKernel_AllReduce_Sum_bf16_RING_LL", end - job.free_at[7])
+            job.kernel("multi_tensor_apply_kernel<FusedAdam>", 0.05)
+            job.range(f"step {step}", since)
+    paths = [job.save(tmp_path / f"job.rank{rank}.sqlite") for rank, (job, _) in enumerate(ranks)]
+    found = finding_of(analyze(*paths), "straggler")
+    assert (round(found["recoverable_ms"]), round(found["predicted_step_ms"])) == (29, 20)
+
+
 def test_overlap_is_not_expected_to_remove_the_wait_for_a_straggler():
     found = finding_of(analyze(*files_of("nsys/ddp_straggler")), "exposed_communication")
     shortest = (found["predicted_range_ms"] or [found["predicted_step_ms"]])[0]
