@@ -1,4 +1,4 @@
-"""A loop that only its host holds back, 40 frames deep. It prints what each kind of thread has cost.
+"""A loop that only its host holds back, 40 frames deep. It prints, for each second, what its threads had cost.
 
 Usage: steady.py SECONDS [new]. With `new`, each step runs code that no step has run before.
 """
@@ -26,7 +26,7 @@ class Layer:
 
 def launch():
     for number in range(200):
-        sum(number * number for number in range(100))
+        sum(number * number for number in range(500))  # As long as an eager operator takes.
         simgpu.launch(f"tiny_{number % 7}", 1)
 
 
@@ -40,11 +40,12 @@ def cpu_seconds():
 
 
 def main():
-    model, steps, resident = Layer(18, {}), 0, []
+    model, steps, resident, cpu = Layer(18, {}), 0, [], []
     simgpu.synchronize()
     print(f"pid={os.getpid()}", flush=True)
     began = time.monotonic()
     while (elapsed := time.monotonic() - began) < float(sys.argv[1]):
+        simgpu.copy_to_gpu(1 << 10)
         if sys.argv[2:] == ["new"]:
             exec(compile("model()", f"/generated/step_{steps}.py", "exec"))
         else:
@@ -52,10 +53,11 @@ def main():
         simgpu.launch("adam_update", 1)
         steps += 1
         if elapsed > len(resident):
+            cpu.append((elapsed, cpu_seconds()))
             resident.append(
                 int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
             )
-    print(json.dumps({"steps": steps, "seconds": elapsed, "cpu": cpu_seconds(), "resident": resident}))
+    print(json.dumps({"steps": steps, "seconds": elapsed, "cpu": cpu, "resident": resident}))
 
 
 main()
