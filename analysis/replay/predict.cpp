@@ -251,7 +251,7 @@ class Predictor {
       shortest = std::max({shortest, least, collectives_time()});
     // Kernels that gain less than was assumed first fill the time in which the GPU would be idle.
     Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
-    if (fixes.causes[StepClass::input] && needs_much_of_the_loader(prediction))
+    if (fixes.replayed == only(Remedy::input) && needs_much_of_the_loader(prediction))
       longest = std::max(longest, scaled(prediction.before, 1 / kLikelyLoaderSpeedup));
     if (may_wait_for_workers(prediction)) longest = prediction.before;
     const std::pair range{std::clamp(shortest, prediction.step / 2, prediction.step),
@@ -270,8 +270,7 @@ class Predictor {
 std::string assumption_of(const Finding& finding, const Step& sum) {
   if (finding.id == FindingId::input_stall && needs_much_of_the_loader(*finding.prediction))
     return sformat(
-        "Assumes that batches can come {:.0f} times as fast. The range ends where they come {:g} times as "
-        "fast.",
+        "Assumes that the loader can be made {:.0f}x as fast. The range ends at one that is {:g}x as fast.",
         finding.prediction->speedup(), kLikelyLoaderSpeedup);
   if (finding.id == FindingId::launch_overhead)
     return sformat("Assumes CUDA graphs with {:g} us between kernels, as measured on an H100.",

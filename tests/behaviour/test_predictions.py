@@ -257,7 +257,7 @@ def test_a_gain_that_needs_a_far_faster_loader_says_so_and_has_a_range(tmp_path)
         for wait in (28, 190)
     )
     assert (modest["assumption"], modest["predicted_range_ms"]) == (None, None)
-    assert "20 times as fast" in huge["assumption"]
+    assert "20x as fast" in huge["assumption"]
     assert huge["predicted_range_ms"] == pytest.approx([10, 100], rel=0.02)
 
 
