@@ -31,6 +31,7 @@ analysis::KernelLimits newest_kernel_limits(const source::Trace& trace, const Ra
                                             const analysis::AnalysisOptions& options) {
   // Several steps of most jobs, and few enough to read in some tens of milliseconds.
   constexpr std::int64_t kKernels = 30'000;
+  if (!trace.database->select("CUPTI_ACTIVITY_KIND_KERNEL", {"start"}).next()) return {};  // A summary.
   source::Trace newest;
   const Interval span = source::read_newest_kernels(*trace.database, newest, kKernels);
   source::read_gpu_metrics(*trace.database, newest, span);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 #include "analysis/model/bookkeeping.h"
@@ -160,6 +161,17 @@ StepsLeftOut choose_steps(RankResult& rank, Interval part) {
   return left_out;
 }
 
+/// Ranks and jobs run mostly the same kernels, and searching their names is a tenth of judging a summary.
+KernelKind remembered_kind(std::string_view name, const std::vector<std::string>& communication_patterns) {
+  constexpr std::size_t kMostRemembered = 2048;  // A few megabytes of the longest names.
+  if (!communication_patterns.empty()) return kernel_kind(name, communication_patterns);
+  thread_local std::unordered_map<std::string, KernelKind> kinds;
+  if (kinds.size() == kMostRemembered) kinds.clear();
+  const auto [known, fresh] = kinds.try_emplace(std::string(name));
+  if (fresh) known->second = kernel_kind(name);
+  return known->second;
+}
+
 std::vector<KernelTotal> list_kernels(const std::vector<Share>& shares, const Names& names,
                                       const AnalysisOptions& options) {
   const std::vector<Share> kernels = ranked(shares, Topic::kernel, names);
@@ -170,8 +182,9 @@ std::vector<KernelTotal> list_kernels(const std::vector<Share>& shares, const Na
   std::vector<KernelTotal> totals;
   totals.reserve(kernels.size());
   for (std::size_t i = 0; i < kernels.size(); ++i)
-    totals.push_back({std::string(full[i]), shown[i], kernel_kind(full[i], options.communication_patterns),
-                      kernels[i].count, kernels[i].time});
+    totals.push_back({std::string(full[i]), shown[i],
+                      remembered_kind(full[i], options.communication_patterns), kernels[i].count,
+                      kernels[i].time});
   return totals;
 }
 

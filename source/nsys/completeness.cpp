@@ -1,3 +1,5 @@
+#include <set>
+
 #include "source/nsys/nsys.h"
 #include "trace/text.h"
 
@@ -21,13 +23,16 @@ void check_names(const RowCounts& rows, std::vector<Warning>& warnings) {
 
 /// Recordings of every format have these, even when they are empty. Old files lack newer ones, so add none.
 std::string missing_tables(const Database& database) {
+  std::set<std::string, std::less<>> present;
+  for (const Statement& row : database.prepare("SELECT name FROM sqlite_master"))
+    present.emplace(row.text(0));
   std::string missing;
   for (const char* table :
        {"CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET",
         "CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS", "STEPSCOPE_META",
         "STEPSCOPE_STATUS", "STEPSCOPE_STEPS", "STEPSCOPE_RANKS", "STEPSCOPE_COVERAGE", "STEPSCOPE_GAPS",
         "STEPSCOPE_LOSSES", "STEPSCOPE_WARNINGS"})
-    if (!database.has_table(table)) missing += sformat("{}{}", missing.empty() ? "" : ", ", table);
+    if (!present.contains(table)) missing += sformat("{}{}", missing.empty() ? "" : ", ", table);
   return missing;
 }
 

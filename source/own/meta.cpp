@@ -64,8 +64,10 @@ OwnMeta read_own_meta(const Database& database) {
                            .partition = texts["partition"],
                            .efficiency = stored_efficiency(database)}};
   const std::optional<int> nccl_rank = optional("nccl_rank"), nccl_size = optional("nccl_size");
-  // Files from before those two names existed have only the ranges themselves.
-  meta.process.nccl = nccl_rank && nccl_size ? NcclPlace{*nccl_rank, *nccl_size} : first_nccl_place(database);
+  if (nccl_rank && nccl_size)
+    meta.process.nccl = NcclPlace{*nccl_rank, *nccl_size};
+  else if (!meta.summaries_only)  // Files from before those two names existed have only the ranges.
+    meta.process.nccl = first_nccl_place(database);
   fill_in_rank(meta.process);
   return meta;
 }
