@@ -57,10 +57,11 @@ Address PythonProcess::position_in(std::uint64_t word) const {
   return at_.minor == 10 ? static_cast<std::uint32_t>(word) : word;
 }
 
-void PythonProcess::walk(PythonThread thread, MemorySnapshot& snapshot, Walk& frames) const {
+bool PythonProcess::walk(PythonThread thread, MemorySnapshot& snapshot, Walk& frames) const {
   frames.clear();
   snapshot.renew(memory_);
   Address frame = innermost_frame(thread, snapshot);
+  if (frame == 0) return false;
   int state = 0;
   for (int left = kDeepestWalk; frame != 0 && left > 0; --left) {
     state = static_cast<std::uint8_t>(snapshot.word(frame + at_.frame.state));
@@ -74,6 +75,7 @@ void PythonProcess::walk(PythonThread thread, MemorySnapshot& snapshot, Walk& fr
   }
   if (frame != 0 || snapshot.failed() || (at_.minor >= 12 && state < kOwnedByC)) frames.clear();
   std::ranges::reverse(frames);
+  return true;
 }
 
 /// A walk that the thread overtakes joins frames of different moments. Two walks hardly ever do so alike.
@@ -100,12 +102,16 @@ StackReading PythonProcess::name_frames(Instant now) {
 }
 
 StackReading PythonProcess::read_stack(PythonThread thread, MemorySnapshot& snapshot) {
-  constexpr int kMostWalks = 4;
+  // A loop that resumes a generator many times a microsecond can spoil every other walk.
+  constexpr int kMostWalks = 8;
   const Instant start = instant_now();
-  walk(thread, snapshot, first_);
-  walk(thread, snapshot, second_);
-  for (int walks = 2; walks < kMostWalks && first_.empty() != second_.empty(); ++walks)
-    walk(thread, snapshot, first_.empty() ? first_ : second_);
+  bool has_frames = walk(thread, snapshot, first_);
+  has_frames |= walk(thread, snapshot, second_);
+  const auto share_a_root = [&] {
+    return !first_.empty() && !second_.empty() && first_.front().address == second_.front().address;
+  };
+  for (int walks = 2; walks < kMostWalks && has_frames && !share_a_root(); ++walks)
+    walk(thread, snapshot, first_.size() < second_.size() ? first_ : second_);
   const Instant now = instant_now();
   const bool moved = first_ != second_;
   keep_agreed_frames();

@@ -54,7 +54,8 @@ class PythonProcess {
 
   PythonThread first_thread(MemorySnapshot& snapshot, const std::function<bool(PythonThread)>& wanted);
   Address innermost_frame(PythonThread thread, MemorySnapshot& snapshot) const;
-  void walk(PythonThread thread, MemorySnapshot& snapshot, Walk& frames) const;
+  /// False if the thread has no frame at all.
+  bool walk(PythonThread thread, MemorySnapshot& snapshot, Walk& frames) const;
   void keep_agreed_frames();
   StackReading name_frames(Instant now);
   Address position_in(std::uint64_t word) const;

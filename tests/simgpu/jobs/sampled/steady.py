@@ -1,4 +1,4 @@
-"""A loop that only its host holds back, 40 frames deep. It prints, for each second, what its threads had cost.
+"""A loop that only its host holds back, 40 frames deep. It prints its threads' cost, second by second.
 
 Usage: steady.py SECONDS [new]. With `new`, each step runs code that no step has run before.
 """
