@@ -23,6 +23,13 @@ void sort_places(std::vector<WaitingPlace>& places,
 
 template <class Record>
 void move_ready(std::vector<Record>& waiting, Time released, std::vector<Record>& ready, const Names& names) {
+  // A file's records nearly always come in order and with no ties, and then they move as one block.
+  if (std::ranges::adjacent_find(waiting, std::greater_equal{}, kTimeTaken) == waiting.end()) {
+    const auto later = std::ranges::lower_bound(waiting, released, {}, kTimeTaken);
+    ready.assign(waiting.begin(), later);
+    waiting.erase(waiting.begin(), later);
+    return;
+  }
   std::vector<WaitingPlace> places;
   places.reserve(waiting.size());
   for (std::size_t i = 0; i < waiting.size(); ++i)
