@@ -1,6 +1,10 @@
 #include "agent/counting/gpu_pace.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
+
+#include "trace/statistics.h"
 
 namespace stepscope::agent {
 namespace {
@@ -11,6 +15,8 @@ constexpr Duration kHoldTime = 1s;
 constexpr std::size_t kMostHeld = 4096;
 /// Steps differ by less than this factor by chance. It is the one that makes a step slow.
 constexpr double kOtherPace = 1.5;
+/// Jobs of many launches a step are never this far ahead, and the next traced step makes up for their lead.
+constexpr int kFewestStepsAhead = 8;
 
 }  // namespace
 
@@ -27,16 +33,55 @@ void GpuPace::add(const HostStep& step) {
   Held& last = held_.emplace_back(Held{step, step.when.length() + missed_silence_});
   last.step.silent += std::exchange(missed_silence_, {});
   const bool in_loop = step.source != StepSource::none && !step.warmup;
+  // A pause is its own step's, even where that step also waits for the work of others.
+  const Duration pause = in_loop && step.silent > usual_ ? step.silent - usual_ : Duration{};
+  last.length -= pause;
   if (in_loop && unwaited_ > 0 && 2 * step.blocked > last.length &&
       last.length > scaled(before, kOtherPace)) {
     const Duration made_up = std::clamp(lead_, Duration{}, step.blocked);
     lead_ -= made_up;
     share(unwaited_ + 1, length_of_last(unwaited_ + 1) - made_up);
   }
+  // The GPU works through its queue while the host pauses.
+  const Duration hidden = std::min({long_lead(), pause, last.length + pause - 1ns});
+  lead_ -= hidden;
+  last.length += pause - hidden;
   unwaited_ = in_loop && step.blocked == Duration{} && last.step.silent <= usual_ ? unwaited_ + 1 : 0;
+  allow_for_a_filled_queue();
   while (held_.size() > kMostHeld || step.when.end - held_.front().step.when.end > kHoldTime + step.blocked)
     release_first();
 }
+
+/// A full queue holds the host to the GPU's pace. The quicker steps that filled it take as long on the GPU.
+void GpuPace::allow_for_a_filled_queue() {
+  // A host that loses its CPU is slow to launch too, but hardly in this many steps in a row.
+  constexpr std::size_t kStepsOfAFullQueue = 6;
+  constexpr double kQueuedLaunches = 1024;
+  if (held_.size() < kStepsOfAFullQueue + kFewestStepsAhead) return;
+  const auto held_up = [](const Held& held) { return held.step.throttled > Duration{}; };
+  const auto full = held_.end() - kStepsOfAFullQueue;
+  if (held_up(full[-1]) || !std::all_of(full, held_.end(), held_up)) return;
+
+  // The first of them was held up for only a part of its launches.
+  std::vector<Duration> lengths;
+  std::transform(full + 1, held_.end(), std::back_inserter(lengths), std::mem_fn(&Held::length));
+  const Duration pace = median(std::move(lengths));
+  // A copy in which the host lost its CPU looks like a wait, so one alone does not end the run of steps.
+  const auto waited = [](const Held& held) { return held.step.blocked > Duration{}; };
+  auto first = full - 1;
+  while (first != held_.begin() && first[-1].step.source != StepSource::none &&
+         !(waited(*first) && waited(first[-1])))
+    --first;
+  Duration gained{};
+  for (auto held = first; held <= full; ++held) gained += std::max(pace - held->length, Duration{});
+  const double queues =
+      ratio(gained + long_lead(), pace) * static_cast<double>(full->step.launches) / kQueuedLaunches;
+  if (ratio(gained, pace) < kFewestStepsAhead || queues < 1 / kOtherPace || queues > kOtherPace) return;
+  for (auto held = first; held <= full; ++held) held->length = std::max(held->length, pace);
+  lead_ += gained;
+}
+
+Duration GpuPace::long_lead() const { return lead_ >= kFewestStepsAhead * usual_ ? lead_ : Duration{}; }
 
 Duration GpuPace::length_of_last(std::size_t count) const {
   Duration length{};

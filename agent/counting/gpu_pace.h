@@ -18,9 +18,10 @@ struct HostStep {
   StepMark mark;
 };
 
-/// The host runs ahead of the GPU, by a lead that shows only beside a traced step and when the host waits for
-/// the GPU. In between, the lead is taken to stay the same. A host that launches 19 steps at once and then
-/// waits for them all in the 20th has not timed any of them, so they share that time evenly.
+/// The host runs ahead of the GPU, by a lead that shows only beside a traced step, when the host waits for
+/// the GPU, and when it fills the queue. In between, the lead is taken to stay the same. A host that launches
+/// 19 steps at once and then waits for them all in the 20th has not timed any of them, so they share that
+/// time evenly.
 class GpuPace {
  public:
   explicit GpuPace(std::function<void(Step)> emit) : emit_(std::move(emit)) {}
@@ -42,6 +43,9 @@ class GpuPace {
     Duration length;  ///< On the GPU.
   };
 
+  void allow_for_a_filled_queue();
+  /// The lead if it is one of many steps, and otherwise 0.
+  Duration long_lead() const;
   Duration length_of_last(std::size_t count) const;
   void share(std::size_t count, Duration total);
   void release_first();

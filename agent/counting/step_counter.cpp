@@ -217,14 +217,27 @@ void StepCounter::take(const SeenCall& call) {
   const CallKind kind = call.context.kind();
   const Time end = call.end();
   const Duration fresh = std::max(end - std::max(active_until_, call.start), Duration{});
-  const std::optional<analysis::HostSpan::Kind> held_up = analysis::span_in_call(kind, fresh);
-  if (held_up) (*held_up == analysis::HostSpan::Kind::waiting ? open_.blocked : open_.throttled) += fresh;
+  count_wait(kind, fresh);
   active_until_ = std::max(active_until_, end);
 
   if (!call.context.enqueues()) return;
   if (open_.launches++ == 0) open_.warmup = call.start < warm_from_;
   open_.graph_launches += kind == CallKind::graph_launch ? 1 : 0;
   last_launch_ = active_until_;
+}
+
+void StepCounter::count_wait(analysis::CallKind kind, Duration length) {
+  const std::optional<analysis::HostSpan::Kind> span = analysis::span_in_call(kind, length);
+  if (!span) return;
+  // A full queue holds a copy up about as long as it does a launch. One that drains it takes far longer.
+  const bool queued_copy = kind == analysis::CallKind::copy && length <= 2 * longest_held_launch_;
+  if (*span == analysis::HostSpan::Kind::waiting && !queued_copy) {
+    open_.blocked += length;
+    longest_held_launch_ = {};
+  } else {
+    open_.throttled += length;
+    if (!queued_copy) longest_held_launch_ = std::max(longest_held_launch_, length);
+  }
 }
 
 void StepCounter::skip_to(Time time) {

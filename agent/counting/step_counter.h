@@ -54,6 +54,7 @@ class StepCounter {
   void scan(Time until);
   void take_calls(Time until);
   void take(const SeenCall& call);
+  void count_wait(analysis::CallKind kind, Duration length);
   void skip_to(Time time);
   void open_step(Time time);
   void end_step(Time time);
@@ -87,6 +88,7 @@ class StepCounter {
   bool begun_ = false, told_lost_ = false;
   std::optional<Boundary> boundary_;  ///< Empty after a hole, until a step ends.
   HostStep open_;
+  Duration longest_held_launch_{};  ///< Since the host last waited for the GPU.
   PatternMatcher matcher_;
   std::int64_t next_call_ = 0;
   Time scanned_ = kMinTime, active_until_ = kMinTime, last_launch_;

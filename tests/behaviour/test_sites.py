@@ -39,19 +39,23 @@ def test_a_healthy_job_gets_no_finding(healthy):
     assert healthy.report["findings"] == []
 
 
-def test_a_host_that_runs_ahead_until_the_queue_is_full_has_not_slowed_down(tmp_path):
-    program = """
-import simgpu
-for step in range(250):
+@pytest.mark.parametrize(("kernels", "steps", "host_ms"), [("auto", 600, 0), ("off", 400, 7)])
+def test_a_host_that_runs_ahead_until_the_queue_is_full_neither_slows_down_nor_pauses(
+    tmp_path, kernels, steps, host_ms
+):
+    program = f"""
+import simgpu, time
+for step in range({steps}):
+    time.sleep({host_ms} / 1000)
     simgpu.copy_to_gpu(1 << 20)
-    for _ in range(9):
-        simgpu.launch("kernel", 500)
+    for _ in range({9 + 3 * host_ms}):
+        simgpu.launch("kernel", {9000 / (9 + 3 * host_ms)})
 """
     job = live(
-        tmp_path, sys.executable, "-c", program, loading="CUDA_INJECTION64_PATH", STEPSCOPE_KERNELS="off"
+        tmp_path, sys.executable, "-c", program, loading="CUDA_INJECTION64_PATH", STEPSCOPE_KERNELS=kernels
     )
-    assert job.report["ranks"][0]["step_count"] > 200
-    assert "drift" not in [finding["id"] for finding in job.report["findings"]]
+    assert job.report["ranks"][0]["step_count"] > steps / 2
+    assert not {"drift", "pauses"} & {finding["id"] for finding in job.report["findings"]}
 
 
 def test_run_prints_the_line_with_its_share_and_samples(dataset):

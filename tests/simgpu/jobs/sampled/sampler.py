@@ -28,10 +28,12 @@ def rounds():
 
 
 def repeat(work, count):
-    """Calls `work` until the sampler has made this many more rounds."""
+    """Calls `work` at least once, and until the sampler has made this many more rounds."""
     end, deadline = rounds() + count, time.monotonic() + 60 + count / 100
-    while rounds() < end:
+    while True:
         work()
+        if rounds() >= end:
+            return
         assert time.monotonic() < deadline, "the sampler has stopped"
 
 
