@@ -94,11 +94,7 @@ class HostChain {
   }
 
   void note_read(OpIndex op) {
-    if (op < 0 || !program_.ops[op].to_host || ops_[op].bytes > kSmallCopy) return;
-    program_.ops[op].reads_value = true;
-    if (op == 0 || kernels_.kind(ops_[op - 1].name) != KernelKind::reduction) return;
-    // A large reduction clears its counters first.
-    program_.ops[op > 1 && ops_[op - 2].kind == OpKind::memset ? op - 2 : op - 1].begins_value = true;
+    if (op >= 0 && program_.ops[op].to_host && ops_[op].bytes <= kSmallCopy) program_.ops[op].reads_value = true;
   }
 
   /// Appends the action for a call, with the time since the call before.

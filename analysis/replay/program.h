@@ -27,7 +27,6 @@ struct ProgramOp {
   bool to_host = false;
   bool removed = false;  ///< A remedy has done away with it, or made what is left of it part of a neighbour.
   bool reads_value = false;   ///< A small copy that the host waits for, as `.item()` makes.
-  bool begins_value = false;  ///< The first op of a reduction whose result the host reads at once.
 };
 
 /// One call, with the host's own work that leads up to it.

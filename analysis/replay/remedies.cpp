@@ -50,17 +50,10 @@ void launch_as_graphs(Program& program) {
   program.op_gap = std::min(program.op_gap, kGraphNodeGap);
 }
 
-/// The values stay on the GPU, so the copies that read them go too. So does the host's time between the turns
-/// of a loop that only reduces one tensor after another and reads the result. After any other read comes the
-/// model's own work.
+/// The values stay on the GPU, so the copies that read them go too.
 void remove_waits(Program& program) {
-  bool after_read = false;
   for (Action& action : program.actions) {
-    if (after_read && is_launch(action) && action.lead_up_is == IdleCause::launch &&
-        program.ops[action.op].begins_value)
-      action.lead_up = {};
     const bool reads = action.op != kNoOp && op_of(program, action.op).reads_value;
-    after_read = reads && is_wait(action);
     if (reads && (is_launch(action) || is_wait(action))) remove_call(action);
     if (is_wait(action)) stop_waiting(action);
   }
