@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 
 #include "trace/operator_cost.h"
 #include "trace/text.h"
@@ -33,6 +34,7 @@ std::vector<double> numbers_in(std::string_view text) {
     std::int64_t number = 0;
     const auto [next, error] = std::from_chars(at, end, number);
     if (error == std::errc{}) numbers.push_back(static_cast<double>(number));
+    if (error == std::errc::result_out_of_range) numbers.push_back(std::numeric_limits<double>::infinity());
     at = std::max(next, at + 1);
     // A switch is a number too, since convolution_backward has a list of them.
     if (error != std::errc{} && (at[-1] == 'T' || at[-1] == 'F')) numbers.push_back(at[-1] == 'T' ? 1 : 0);
@@ -43,7 +45,7 @@ std::vector<double> numbers_in(std::string_view text) {
 double elements_in(std::span<const double> sizes, std::span<const double> strides = {}) {
   double elements = sizes.empty() ? 0 : 1;
   for (std::size_t i = 0; i < sizes.size(); ++i)
-    elements *= i < strides.size() && strides[i] == 0 ? std::min(sizes[i], 1.0) : std::max(sizes[i], 0.0);
+    elements *= i < strides.size() && strides[i] == 0 ? std::min(sizes[i], 1.0) : sizes[i];
   return elements;
 }
 
@@ -77,6 +79,8 @@ std::vector<Operand> read_operands(const OperandText& text) {
   };
   std::vector<Operand> operands(sizes.size());
   for (std::size_t i = 0; i < sizes.size(); ++i) {
+    // A size that is negative, a fraction, a symbol or null leaves nothing to compute a cost from.
+    if (sizes[i].find_first_not_of("0123456789[], \t\r\n") != std::string_view::npos) return {};
     Operand& operand = operands[i];
     if (std::ranges::count(sizes[i], '[') > 1) {
       for (const std::string_view tensor : list_items(sizes[i]))

@@ -61,6 +61,7 @@ template <std::size_t First>
 OperatorCost product_cost(Operands operands) {
   const Operand &left = operand_at(operands, First), &right = operand_at(operands, First + 1);
   if (left.sizes.empty() || right.sizes.empty() || left.elements == 0) return {};
+  if (left.sizes.back() != right.sizes.end()[right.sizes.size() > 1 ? -2 : -1]) return {};
   const double columns = right.sizes.size() > 1 ? right.sizes.back() : 1;
   CostSum sum;
   sum.read(operands.first(First + 2));
@@ -91,7 +92,9 @@ OperatorCost convolution_cost(Operands operands) {
     };
     if (setting(Stride) <= 0) return {};
     const double reach = setting(Dilation) * (weight.sizes[axis] - 1) + 1;
-    output *= std::floor((input.sizes[axis] + 2 * setting(Padding) - reach) / setting(Stride)) + 1;
+    const double slack = input.sizes[axis] + 2 * setting(Padding) - reach;
+    if (slack < 0) return {};
+    output *= std::floor(slack / setting(Stride)) + 1;
   }
   return filter_cost(input, weight, output, 1);
 }

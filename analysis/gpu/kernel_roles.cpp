@@ -43,9 +43,16 @@ Shortfall shortfall_of(std::string_view name, KernelKind kind) {
   }
 }
 
+/// DeepSpeed's attn_softmax_v2 is named after the attention that it is one part of. A kernel that does all of
+/// it can have a softmax among its template arguments, but is not called one.
+bool names_only_a_softmax(std::string_view name) {
+  return contains(name.substr(0, name.find('<')), "softmax") && tensor_use(name) == TensorUse::unknown;
+}
+
 KernelRole::Form form_of(std::string_view name, KernelKind kind) {
   using enum KernelRole::Form;
   if (kind == KernelKind::matrix) return matrix;
+  if (kind == KernelKind::attention && names_only_a_softmax(name)) return fused;
   if (KernelTraits{kind}.heavy() || kind == KernelKind::communication || kind == KernelKind::normalization)
     return other;
   if (contains_any(name, {"nchwtonhwc", "nhwctonchw", "ncdhwtondhwc", "ndhwctoncdhw"})) return layout;

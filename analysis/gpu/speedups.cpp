@@ -10,6 +10,13 @@ namespace {
 
 constexpr int kBlackwell = 10;  // In data centres. The RTX cards of that name are 12.
 
+/// Some recordings give only the name, and the GTX 16 cards lack them though the rest of Turing has them.
+bool lacks_tensor_cores(const GpuInfo& gpu) {
+  return (gpu.compute_major > 0 && gpu.compute_major < kVolta) ||
+         contains_any(gpu.name,
+                      {"GTX", "Tesla K", "Tesla M", "Tesla P4", "Tesla P100", "Quadro P", "TITAN X"});
+}
+
 /// Only the ratios between its peaks are used, and those are much the same within a generation.
 std::string_view sibling_of(const GpuInfo& gpu) {
   if (gpu.compute_major == kVolta) return gpu.compute_minor == 0 ? "V100" : "T4";
@@ -32,7 +39,7 @@ Speedups speedups_on(const GpuInfo& gpu) {
 
   Speedups rates;
   rates.of.values.fill(1);
-  if ((gpu.compute_major > 0 && gpu.compute_major < kVolta) || contains(gpu.name, "GTX")) return rates;
+  if (lacks_tensor_cores(gpu)) return rates;
   rates.model = peak_tflops(gpu.name, Precision::fp16) ? std::string_view(gpu.name) : sibling_of(gpu);
   rates.half = peak_tflops(rates.model, Precision::bf16) ? Precision::bf16 : Precision::fp16;
   const auto peak = [&](Precision type) { return peak_tflops(rates.model, type).value_or(0); };

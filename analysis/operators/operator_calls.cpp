@@ -35,6 +35,12 @@ std::optional<Duration> reachable_time(const OperatorCall& call, std::string_vie
   return Duration{std::llround(std::min(ns, static_cast<double>(call.work.count())))};
 }
 
+/// Shapes that the kernels had no time for are damage, and enough of them would overflow the sums.
+bool could_have_run(const OperatorCall& call) {
+  constexpr double kMostFlopsInANanosecond = 1e8;  // Ten times the highest peak of any GPU, in any type.
+  return call.origin.cost.flops <= kMostFlopsInANanosecond * static_cast<double>(call.work.count());
+}
+
 }  // namespace
 
 std::vector<OperatorCall> operator_calls(const StepView& view) {
@@ -58,9 +64,11 @@ std::vector<OperatorCall> operator_calls(const StepView& view) {
     main_kernels[place] = op;
     calls[place].origin = *origin;  // A helper kernel's name may not show the type.
   }
-  for (std::size_t i = 0; i < calls.size(); ++i)
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    if (!could_have_run(calls[i])) calls[i].origin.cost = {};
     calls[i].reachable =
         reachable_time(calls[i], kernels.names()[main_kernels[i].name], view.operators->roof());
+  }
   return calls;
 }
 

@@ -97,6 +97,7 @@ def test_a_slow_matrix_kernel_is_judged_against_its_gpu(gpu, kernel, finding, sp
     ("gpu", "kernel"),
     [
         (("Tesla P100-PCIE-16GB", 6, 0), "maxwell_sgemm_128x64_nn"),
+        (("Tesla P100-PCIE-16GB", None, None), "maxwell_sgemm_128x64_nn"),
         (("NVIDIA GeForce GTX 1660", 7, 5), "volta_sgemm_128x64_nn"),
         (("Tesla T4", 7, 5), "turing_fp16_s1688gemm_fp16_128x128_ldg8_f2f_tn"),
         (H100, "fmha_cutlassF_bf16_aligned_64x64_rf_sm80(AttentionKernel<cutlass::bfloat16_t>::Params)"),
@@ -180,8 +181,9 @@ def test_a_compiled_job_is_not_told_to_compile(report_on):
         [(SUM, 0.5), (ADD, 1), (EXP, 1), (SUM, 0.5), (DIVIDE, 1)],
         [("triton_per_fused__softmax_div_2", 4)],
         [("loop_exponential_fusion", 1.5), ("input_reduce_fusion", 1), ("loop_divide_fusion", 1.5)],
+        [("void attn_softmax_v2<__half, 4>(__half*)", 4)],
     ],
-    ids=["eager", "short rows", "by hand", "Triton", "XLA"],
+    ids=["eager", "short rows", "by hand", "Triton", "XLA", "DeepSpeed"],
 )
 def test_fused_attention_keeps_only_a_part_of_its_products(middle, report_on):
     assert gains(report_on((BF16, 3), (BF16, 1), *middle, (BF16, 1), (BF16, 3))) == about(unfused_attention=5)

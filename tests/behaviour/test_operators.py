@@ -181,6 +181,30 @@ COSTS = {  # Sizes, values, FLOPs, elements moved.
 }
 
 
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("mm", [[None, N], [N, N]]),
+        ("mm", [[N + 0.5, N], [N, N]]),
+        ("mm", [[10**30, 4], [4, 4]]),
+        ("mm", [[N, N], [17, N]]),
+        ("mm", [[10**5, 10**5]] * 2),
+        ("add", [[-5, N], [N, N]]),
+        ("cudnn_convolution", [[8, 64, 2, 2], [64, 64, 7, 7], [], [], []]),
+    ],
+    ids=["null", "fraction", "overflow", "mismatch", "no time for it", "negative", "filter too large"],
+)
+def test_shapes_that_cannot_be_give_work_but_no_rate(name, sizes, tmp_path):
+    job = TorchJob()
+    for step in range(4):
+        with job.step(step):
+            with job.op(f"aten::{name}", sizes, values=["", "", "[0, 0]", "[1, 1]", "[1, 1]"]):
+                job.launch(GEMM, 1000)
+            job.synchronize()
+    (found,) = analyze(job.save(tmp_path / "t.json"))["ranks"][0]["operators"]
+    assert (found["work_ms"], found["tflops"], found["gb_per_second"]) == (1, None, None)
+
+
 def test_each_kind_of_operator_has_the_cost_that_its_shapes_imply(tmp_path):
     job = TorchJob()
     for step in range(4):
