@@ -94,7 +94,8 @@ class HostChain {
   }
 
   void note_read(OpIndex op) {
-    if (op >= 0 && program_.ops[op].to_host && ops_[op].bytes <= kSmallCopy) program_.ops[op].reads_value = true;
+    if (op >= 0 && program_.ops[op].to_host && ops_[op].bytes <= kSmallCopy)
+      program_.ops[op].reads_value = true;
   }
 
   /// Appends the action for a call, with the time since the call before.
@@ -131,7 +132,8 @@ class HostChain {
   KernelCatalog& kernels_;
   Program& program_;
   MainThreads main_;
-  Time now_ = view_.launched.start;  ///< The end of the chain so far.
+  /// The end of the chain so far. What the host did before a first step's length begins to count is start-up.
+  Time now_ = begins_idle(view_) ? std::max(view_.launched.start, view_.when.start) : view_.launched.start;
   OpIndex next_ = 0, last_launched_ = -1;
 };
 
@@ -144,6 +146,10 @@ std::optional<Duration> usual_launch_of(const LaunchedOps& ops) {
     if (ops[i].has_launch && ops[i].opens_launch && !may_be_held_back(ops, i))
       lengths.push_back(ops[i].launching);
   return lengths.size() >= kFewestLaunches ? std::optional(median(std::move(lengths))) : std::nullopt;
+}
+
+bool begins_idle(const StepView& view) {
+  return !view.bounds.follows_step && std::ranges::max(view.earlier_ops_end.values) <= view.launched.start;
 }
 
 void add_host_side(const StepView& view, const LaunchedOps& ops, const HostHabits& habits,

@@ -15,6 +15,9 @@ struct HostHabits {
 /// The median length of the launches that found room in the queue, if there are enough of them.
 std::optional<Duration> usual_launch_of(const LaunchedOps& ops);
 
+/// Whether the step follows no other, and the GPU had nothing left to do when the host began it.
+bool begins_idle(const StepView& view);
+
 /// The program has its GPU side.
 void add_host_side(const StepView& view, const LaunchedOps& ops, const HostHabits& habits,
                    KernelCatalog& kernels, Program& program);

@@ -26,10 +26,13 @@ struct Fixes {
   Duration before{};   ///< The step that their ceilings are about.
   Duration ceiling{};  ///< All that they could give back.
   Remedies replayed = 0;
+  bool rough = false;     ///< The replay of some finding assumes a rate, or takes out more than its cause.
   Duration occasional{};  ///< The part of `ceiling` that is in slow steps and pauses, which simply go.
   Duration lateness{};    ///< The part that is waiting for other ranks.
   Duration may_gain_more{}, may_gain_less{};  ///< If the assumed rates of the kernels are wrong.
   PerEnum<StepClass, bool> causes;            ///< The classes of the findings.
+
+  Duration least() const { return std::max(before - ceiling, 0ns); }
 };
 
 /// The replays call a silence `input` or `host` as the timeline did, and stacks or ranges may have overruled
@@ -54,15 +57,23 @@ Remedies remedies_of(const Finding& finding, const ReplaySum& replays) {
   }
 }
 
+/// Whether the replay of one finding only deletes recorded time from the host, and so assumes no rate.
+bool only_deletes(Remedies remedies) {
+  return std::ranges::any_of(std::array{Remedy::input, Remedy::host, Remedy::sync, Remedy::allocator},
+                             [&](Remedy remedy) { return remedies == only(remedy); });
+}
+
 bool has_gain(const Finding& finding) { return finding.recoverable && finding.speedup_ceiling > 1; }
 
 void add_fix(const Finding& finding, const ReplaySum& replays, Fixes& fixes) {
   const Duration gain = *finding.recoverable;
   fixes.before = std::max(fixes.before, scaled(gain, 1 / (1 - 1 / *finding.speedup_ceiling)));
-  fixes.ceiling += gain;
+  // Fixes that are made together gain no less than each was predicted to alone.
+  fixes.ceiling += std::max(gain, finding.prediction ? finding.prediction->saving() : 0ns);
   fixes.causes[finding.step_class] = true;
   const Remedies remedies = remedies_of(finding, replays);
   fixes.replayed |= remedies;
+  fixes.rough |= !only_deletes(remedies);
   if (remedies == 0) (finding.in_every_step ? fixes.lateness : fixes.occasional) += gain;
   if (const auto& range = finding.recoverable_range) {
     fixes.may_gain_less += gain - range->first;
@@ -119,12 +130,12 @@ class Predictor {
 
   const ReplaySum& replays() const { return replays_; }
 
-  bool may_wait_for_workers(const Prediction& prediction) const {
-    return prediction.next_limit == StepClass::input && loader_ == Loader::unknown;
+  bool may_wait_for_workers(const Fixes& fixes, const Prediction& prediction) const {
+    return loader_ == Loader::unknown && leaves_input(fixes, prediction.next_limit);
   }
 
   std::optional<Prediction> predict(const Fixes& fixes) const {
-    const Duration least = fixes.before - fixes.ceiling;
+    const Duration least = fixes.least();
     if (fixes.ceiling == fixes.occasional) return Prediction{fixes.before, least, class_without(0ns)};
     if (!replays_.unchanged()) return std::nullopt;
 
@@ -140,19 +151,33 @@ class Predictor {
     // A poor replay is believed only where it agrees with the ceiling, which does not depend on it.
     if (!reproduced && std::abs(ratio(step.length, least) - 1) > kMostReplayError) return std::nullopt;
 
-    // A fix can also close gaps that its ceiling leaves to another cause. Only the range counts on that.
-    Prediction prediction{fixes.before, std::min(std::max(step.length, least), fixes.before), step.limit};
+    if (loader_ == Loader::workers && leaves_input(fixes, step.limit))
+      return Prediction{fixes.before, fixes.before - fixes.occasional, StepClass::input};
+
+    // A fix can also let the host get ahead, and so close gaps that its ceiling leaves to another cause. If
+    // the replay is rough, or other ranks have a say in the step, only the range counts on that.
+    const double further = ratio(least - step.length, least);
+    const bool beats_ceiling =
+        further >= kNotable && reproduced && !fixes.rough && facts_.peers.collectives.empty();
+    const Duration expected = beats_ceiling ? step.length : std::max(step.length, least);
+    Prediction prediction{fixes.before, std::min(expected, fixes.before), step.limit};
     if (prediction.step <= 0ns) return std::nullopt;
-    if (ratio(least - step.length, least) >= kMaterial)
+    if (!beats_ceiling && further >= kMaterial)
       prediction.next_limit = other_cause(fixes, least).value_or(step.limit);
-    if (step.limit == StepClass::input && loader_ == Loader::workers)
-      return Prediction{fixes.before, fixes.before - fixes.occasional, step.limit};
     allow_for_peers(fixes, prediction);
     prediction.range = range_of(fixes, prediction, step);
     return prediction;
   }
 
  private:
+  /// Whether the job still depends on its loader's pace. A replay can hide the wait behind the GPU's work, or
+  /// behind a larger limit, and that makes no worker faster.
+  bool leaves_input(const Fixes& fixes, StepClass next_limit) const {
+    return next_limit == StepClass::input ||
+           (!fixes.causes[StepClass::input] &&
+            ratio(lost_today_[StepClass::input], facts_.typical.steady.length) >= kMaterial);
+  }
+
   /// If the findings call nearly all of the replays' `input` host work, so does the next limit.
   StepClass as_overruled(StepClass limit) const {
     const bool renamed = replays_.tried(Remedy::input) &&
@@ -243,7 +268,7 @@ class Predictor {
     const StepClass limit = prediction.next_limit;
     const Duration doubt = scaled(
         prediction.step, std::abs(replays_.error()) + (limit == StepClass::launch ? kHostPaceSpread : 0));
-    const Duration least = fixes.before - fixes.ceiling;
+    const Duration least = fixes.least();
     Duration shortest = std::min(replayed.length, std::max(replayed.length - doubt, least)) -
                         (limit == StepClass::gpu ? fixes.may_gain_more : 0ns);
     // The replay takes collectives out whole, with the waits for other ranks that overlap would leave.
@@ -253,7 +278,7 @@ class Predictor {
     Duration longest = prediction.step + std::max(doubt, fixes.may_gain_less - replayed.lost);
     if (fixes.replayed == only(Remedy::input) && needs_much_of_the_loader(prediction))
       longest = std::max(longest, scaled(prediction.before, 1 / kLikelyLoaderSpeedup));
-    if (may_wait_for_workers(prediction)) longest = prediction.before;
+    if (may_wait_for_workers(fixes, prediction)) longest = prediction.before;
     const std::pair range{std::clamp(shortest, prediction.step / 2, prediction.step),
                           std::min(longest, prediction.before)};
     return ratio(range.second - range.first, prediction.step) >= kNarrowestRange ? std::optional(range)
@@ -309,7 +334,7 @@ void add_predictions(const JobFacts& facts, Verdict& verdict) {
     finding.prediction = predictor.predict(fixes);
     if (!finding.prediction) continue;
     finding.assumption = assumption_of(finding, facts.typical.steady);
-    if (finding.prediction->range && predictor.may_wait_for_workers(*finding.prediction))
+    if (finding.prediction->range && predictor.may_wait_for_workers(fixes, *finding.prediction))
       finding.assumption +=
           sformat("{}If a loader's workers set the pace, the gain comes only once they are faster.",
                   finding.assumption.empty() ? "" : " ");

@@ -26,7 +26,7 @@ struct ProgramOp {
   bool in_graph = false;
   bool to_host = false;
   bool removed = false;  ///< A remedy has done away with it, or made what is left of it part of a neighbour.
-  bool reads_value = false;   ///< A small copy that the host waits for, as `.item()` makes.
+  bool reads_value = false;  ///< A small copy that the host waits for, as `.item()` makes.
 };
 
 /// One call, with the host's own work that leads up to it.

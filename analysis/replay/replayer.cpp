@@ -141,9 +141,7 @@ std::vector<Replay> Replayer::replays_of(const StepView& view, const Step& step,
   Program& program = recent_.emplace_back();
   add_gpu_side(view, ops, program);
   add_host_side(view, ops, host_habits_of(step, usual_launch_), kernels_, program);
-  const bool from_idle =
-      !view.bounds.follows_step && std::ranges::max(view.earlier_ops_end.values) <= view.launched.start;
-  return run_plan(recent_, from_idle, plan);
+  return run_plan(recent_, begins_idle(view), plan);
 }
 
 }  // namespace stepscope::analysis

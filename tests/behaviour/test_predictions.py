@@ -51,7 +51,7 @@ def test_the_step_after_a_fix_on_the_host_is_within_a_tenth_of_the_prediction_or
     for found, step, truth in results:
         low, high = found["predicted_range_ms"] or (0, 0)
         assert is_near(found, truth) or 0.97 * low <= truth <= high
-        assert step - found["predicted_step_ms"] <= found["recoverable_ms"] + 0.05 * step
+        assert found["predicted_step_ms"] >= min(0.95 * step - found["recoverable_ms"], 0.9 * truth)
 
 
 @pytest.mark.parametrize("name", EXPORTS)
@@ -237,6 +237,49 @@ def test_the_hosts_own_work_between_reads_stays_when_they_go(kernel, tmp_path):
 
     found = finding_of(analyze(loop(body).save(tmp_path / "job.sqlite")), "sync_stall")
     assert found["predicted_step_ms"] == pytest.approx(20.5, rel=0.05)
+
+
+def reads_over_a_silence(label=None):
+    """The host takes 8 ms that a GPU with 10 ms of work would hide, if it did not read after each kernel."""
+
+    def body(job, _):
+        since = job.now
+        job.pause(8)
+        if label:
+            job.range(label, since)
+            job.copy(1 << 20, 0.04)
+        for _ in range(100):
+            job.kernel(GEMM, 0.1)
+            job.read()
+
+    return loop(body, steps=30)
+
+
+def test_a_host_that_no_longer_waits_hides_its_other_work_and_beats_the_ceiling(tmp_path):
+    report = analyze(reads_over_a_silence().save(tmp_path / "job.sqlite"))
+    found = finding_of(report, "sync_stall")
+    assert mean_step(report) - found["recoverable_ms"] > 17
+    assert (found["predicted_step_ms"], found["next_limit"]) == (pytest.approx(10.2, rel=0.05), "gpu_bound")
+    assert report["verdict"]["together"]["predicted_step_ms"] <= found["predicted_step_ms"]
+
+
+def test_a_wait_for_data_is_hidden_only_as_far_as_no_workers_set_the_pace(tmp_path):
+    def sync_stall(name):
+        job = reads_over_a_silence(f"enumerate(DataLoader)#{name}DataLoaderIter.__next__" if name else "data")
+        report = analyze(job.save(tmp_path / f"job{name}.sqlite"))
+        return finding_of(report, "sync_stall"), pytest.approx(mean_step(report))
+
+    found, _ = sync_stall("_SingleProcess")
+    assert (found["predicted_step_ms"], found["assumption"]) == (pytest.approx(10.2, rel=0.05), None)
+    found, today = sync_stall("_MultiProcessing")
+    assert (found["predicted_step_ms"], found["next_limit"]) == (today, "input_bound")
+    found, today = sync_stall("")
+    assert found["predicted_range_ms"][1] == today and "workers" in found["assumption"]
+
+
+def test_the_hosts_time_before_a_lone_step_begins_is_not_replayed():
+    report = analyze(recording("torch_profiler/dlrm/rank0.pt.trace.json.gz"))
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.1)
 
 
 def loading(wait, label, kernel=GEMM):
