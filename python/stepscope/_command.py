@@ -7,6 +7,7 @@ import os
 import pathlib
 import shutil
 import subprocess
+import warnings
 from collections.abc import Iterable
 
 
@@ -59,4 +60,6 @@ class Request:
         # Status 1 is a threshold that failed, which the result tells.
         if done.returncode not in (0, 1) or not done.stdout:
             raise Error(done.stderr.strip() or f"stepscope {command[0]} ended with status {done.returncode}")
+        if done.returncode == 0 and (remarks := done.stderr.strip()):
+            warnings.warn(remarks, stacklevel=3)  # The line that called us, through analyze() or the like.
         return done.stdout

@@ -132,3 +132,11 @@ def test_the_command_beside_the_package_comes_before_the_path(tmp_path, site):
     script = "import json, stepscope; print(json.dumps(stepscope.analyze('out').to_dict()))"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / site)
     assert json.loads(printed) == {"format": "beside"}
+
+
+def test_a_folder_of_several_jobs_warns_that_one_was_chosen(tmp_path):
+    for _ in range(2):
+        replay(tmp_path, "loader", STEPSCOPE_OUT=tmp_path / "out")
+    with pytest.warns(UserWarning, match="found 2 jobs, and took the newest") as caught:
+        stepscope.analyze(tmp_path / "out")
+    assert caught[0].filename == __file__
