@@ -63,7 +63,7 @@ std::vector<Setting> own_settings() {
        into(&Settings::ignore_subscriber, parse_switch)},
       {"max-disk", "SIZE", "The cap on each process's file (256MiB in monitor, none in trace)",
        into(&Settings::max_disk, parse_bytes)},
-      {"summary-out", "DIR", "Also copy the step summaries here each minute",
+      {"summary-out", "DIR", "Also copy the step summaries here, at least once a minute",
        into(&Settings::summary_out, folder_pattern)},
       {"group-readable", "", "Let the user's group read the files",
        into(&Settings::group_readable, parse_switch)},

@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A running job writes its file each second, and its summary copy each minute.
+/// A running job writes its file each second, and its summary copy at least once a minute.
 constexpr Duration kQuiet = 10min;
 
 struct Usage {
