@@ -58,7 +58,8 @@ void book_by_utilization(const RankResult& rank, Duration loop, GpuTime& time) {
   const std::optional<float> percent = mean_of(rank.steady.counters, Counter::utilization);
   if (!percent) return;
   const Waste cause = classify(rank.steady) == StepClass::launch ? Waste::launch : Waste::unexplained;
-  time.wasted[cause] += to_seconds(loop) * std::clamp(1 - *percent / 100.0, 0.0, 1.0);
+  time.seen_busy = to_seconds(loop) * std::clamp(*percent / 100.0, 0.0, 1.0);
+  time.wasted[cause] += to_seconds(loop) - time.seen_busy;
 }
 
 /// A rank alone sees only that it was in collectives. Its peers show how much of that was waiting.

@@ -33,12 +33,14 @@ constexpr auto names_of(Waste) {
 struct GpuTime {
   double compute = 0, unobserved = 0;
   PerEnum<Waste, double> wasted;
+  double seen_busy = 0;  ///< The part of `unobserved` in which NVML saw something run.
 
   double observed() const { return compute + wasted.total(); }
   double total() const { return observed() + unobserved; }
-  /// Of the time that was observed. Empty if none was.
+  /// Of the time that was observed or seen busy, or a job without kernels would always waste all of its time.
+  /// Empty if none was observed.
   std::optional<double> wasted_share() const {
-    return observed() > 0 ? std::optional(wasted.total() / observed()) : std::nullopt;
+    return observed() > 0 ? std::optional(wasted.total() / (observed() + seen_busy)) : std::nullopt;
   }
   /// Empty if nothing was wasted.
   std::optional<Waste> chief_cause() const;
@@ -47,6 +49,7 @@ struct GpuTime {
     compute += other.compute;
     unobserved += other.unobserved;
     wasted += other.wasted;
+    seen_busy += other.seen_busy;
     return *this;
   }
 };

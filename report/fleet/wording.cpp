@@ -43,6 +43,9 @@ std::string fleet_headline(const analysis::Fleet& fleet) {
   if (total.wasted_cost) cost = ", at a cost of " + amount_text(*total.wasted_cost);
   if (total.wasted_cost && total.priced_jobs < total.jobs)
     cost += sformat(" for the {} with a price", number_text(total.priced_jobs));
+  if (total.time.seen_busy > 0)
+    return sformat("{} wasted {} GPU-hours (at least {} of the recorded time){}.", jobs,
+                   hours_text(total.time.wasted.total()), percent_text(*share), cost);
   return sformat("{} wasted {} of {} observed GPU-hours ({}){}.", jobs, hours_text(total.time.wasted.total()),
                  hours_text(total.time.observed()), percent_text(*share), cost);
 }
@@ -67,6 +70,9 @@ std::string unobserved_text(const analysis::Fleet& fleet) {
   if (jobs > 0)
     text += sformat(" They include {} of {} with no recording.", count_text(gpus, "rank"),
                     count_text(jobs, "job"));
+  if (time.seen_busy > 0)
+    text += sformat(" In {} of those hours something ran, but no kernels were traced.",
+                    hours_text(time.seen_busy));
   return text;
 }
 

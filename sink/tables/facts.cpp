@@ -78,7 +78,7 @@ void store_meta(const Database& database, const Origin& origin) {
 }  // namespace
 
 Origin make_origin(Identity identity) {
-  if (identity.launch.empty()) identity.launch = sformat("process group {}", getpgrp());
+  if (identity.launch.empty()) identity.launch = sformat("{}{}", kProcessGroupLaunch, getpgrp());
   const std::int64_t now = unix_now_ns();
   auto random = static_cast<std::uint64_t>(now) * 0x9E3779B97F4A7C15U;  // Stands if the kernel refuses.
   [[maybe_unused]] const auto got = getrandom(&random, sizeof random, GRND_NONBLOCK);

@@ -53,6 +53,9 @@ struct RankRow {
   StackShares stacks;          ///< Of start-up, and of a stall that has not ended.
 };
 
+/// Begins the `launch` of a process that `stepscope run` did not start.
+inline constexpr std::string_view kProcessGroupLaunch = "process group ";
+
 /// Who is recording.
 struct Identity {
   Recorder recorder = Recorder::stepscope_trace;

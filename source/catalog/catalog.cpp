@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "sink/tables/facts.h"
 #include "source/catalog/entry.h"
 #include "trace/names.h"
 #include "trace/sort.h"
@@ -104,11 +105,18 @@ bool compatible(const Run& earlier, const Run& later) {
          });
 }
 
+/// A script's background jobs share its process group. Unlike one job's workers, they may each have a folder.
+bool started_as_one(const CatalogEntry& a, const CatalogEntry& b) {
+  if (a.meta.launch != b.meta.launch || a.meta.process.host != b.meta.process.host) return false;
+  const bool guessed = a.meta.launch.starts_with(sink::kProcessGroupLaunch) && a.meta.process.job_id.empty();
+  return !guessed || a.meta.summaries_only != b.meta.summaries_only ||
+         a.path.parent_path() == b.path.parent_path();
+}
+
 /// A worker's child inherits its rank, so a rank may repeat, but only while the first is still running.
 bool launched_together(const Run& earlier, const Run& later) {
   const CatalogEntry& entry = later.first();
-  return entry.meta.launch == earlier.first().meta.launch &&
-         entry.meta.process.host == earlier.first().meta.process.host && compatible(earlier, later) &&
+  return started_as_one(earlier.first(), entry) && compatible(earlier, later) &&
          (!share_a_rank(earlier, later) ||
           std::ranges::any_of(earlier.entries, [&](const CatalogEntry* other) {
             return rank_key(*other) == rank_key(entry) && other->when.end >= entry.when.start;

@@ -164,6 +164,12 @@ def test_ranks_without_a_recording_are_unobserved(tmp_path, healthy):
     assert "7 ranks of 1 job with no recording" in " ".join(stepscope("fleet", tmp_path).stdout.split())
 
 
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    """The summary of a process that has no rank and no scheduler."""
+    return summarized(tmp_path_factory.mktemp("plain"), "loader").summary
+
+
 def test_a_job_whose_kernels_were_never_traced_wastes_only_what_nvml_proves(tmp_path):
     traced, untraced = (
         fleet(summarized(tmp_path, "launch", "--loop", 15, STEPSCOPE_KERNELS=kernels).summary)["jobs"][0]
@@ -176,6 +182,25 @@ def test_a_job_whose_kernels_were_never_traced_wastes_only_what_nvml_proves(tmp_
         untraced["compute_gpu_hours"] == 0
         and untraced["unobserved_gpu_hours"] > traced["unobserved_gpu_hours"]
     )
+    assert untraced["wasted_share"] == pytest.approx(traced["wasted_share"], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("meta", "folders", "gpus"),
+    [
+        ({"launch": "process group 7"}, "ab", [1, 1]),
+        ({"launch": "process group 7"}, "aa", [2]),
+        ({"launch": "process group 7", "job_id": "4711"}, "ab", [2]),
+        ({"launch": "0123abcd"}, "ab", [2]),
+    ],
+    ids=["two folders", "one folder", "a scheduler's id", "stepscope run"],
+)
+def test_folders_tell_apart_the_jobs_that_one_script_starts_side_by_side(
+    tmp_path, plain, meta, folders, gpus
+):
+    for folder in folders:
+        rerun(plain, tmp_path / folder, **meta)
+    assert [job["gpus"] for job in fleet(tmp_path)["jobs"]] == gpus
 
 
 def test_waiting_for_a_straggler_is_a_cause_of_its_own():

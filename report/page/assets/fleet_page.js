@@ -215,5 +215,5 @@ function sitesSection() {
 }
 
 data.warnings = data.problems.map(({ message }) => `Could not be read: ${message}`);
-startPage("Hours are GPU-hours. A share is of the time that was observed.");
+startPage("Hours are GPU-hours. A share is of the time in which a GPU was seen busy or idle.");
 showSections(overviewSection(), jobsSection(), nodesSection(), slowdownsSection(), totalsSection(), sitesSection());
