@@ -21,7 +21,9 @@ def interpreter(name):
     """The Python of an environment that scripts/setup makes: "torch", "python3.10" and so on."""
     python = product.ROOT / ".tools" / name / "bin/python"
     if not python.exists():
-        raise unittest.SkipTest(f"{name} comes from conda-forge: install micromamba, and run scripts/test again")
+        raise unittest.SkipTest(
+            f"{name} comes from conda-forge: install micromamba, and run scripts/test again"
+        )
     return python
 
 
