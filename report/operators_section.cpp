@@ -23,7 +23,8 @@ std::string leaders_line(const analysis::RankResult& rank, Topic topic) {
   for (const Share& share : ranked(rank.steady.shares, topic, *rank.names)) {
     const std::string entry = sformat("{} {}", printable((*rank.names)[share.name]),
                                       kernel_share_text(rank, per_step(rank, share.time)));
-    if (++named > kMostLeaders || (named > 1 && line.size() + entry.size() > kMostLetters)) break;
+    ++named;
+    if (named > kMostLeaders || (named > 1 && line.size() + entry.size() > kMostLetters)) break;
     line += named == 1 ? entry + " of the kernels' work" : ", " + entry;
   }
   return line;

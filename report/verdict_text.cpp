@@ -137,7 +137,7 @@ std::string other_sites_text(const analysis::Finding& finding) {
 }
 
 std::string gain_text(const analysis::Finding& finding) {
-  const std::string gain = analysis::gain_sentence(finding);
+  std::string gain = analysis::gain_sentence(finding);
   if (!finding.cost_per_day) return gain;
   return sformat("{}{}The time lost costs ${} a day.", gain, gain.empty() ? "" : " ",
                  number_text(std::llround(*finding.cost_per_day)));

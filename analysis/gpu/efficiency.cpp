@@ -70,7 +70,7 @@ Efficiency efficiency_of(const EfficiencyOptions& options, std::optional<Duratio
 
 Efficiency efficiency_of(const EfficiencyOptions& options, const JobResult& job) {
   const RankResult& rank = job.ranks[job.typical_rank];
-  const Efficiency given = efficiency_of(options, rank.step_time, rank.info, count_gpus(job));
+  Efficiency given = efficiency_of(options, rank.step_time, rank.info, count_gpus(job));
   const std::optional<double> flops = counted_flops(rank);
   if (options.flops_per_step || options.params || !flops) return given;
   EfficiencyOptions with_flops = options;

@@ -43,6 +43,7 @@ HostEvidence evidence_of_straggler(const JobResult& job, const Straggler& stragg
   for (StackShare& share : excess) {
     const auto line = line_of(all_sites(rank, {&share, 1}).front());
     std::vector<Duration> theirs;
+    theirs.reserve(peers.size());
     for (auto& peer : peers) theirs.push_back(peer[line]);
     const auto ours = own.find(line);
     if (ours != own.end())

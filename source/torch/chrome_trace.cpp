@@ -39,9 +39,9 @@ void read_event(JsonCursor& cursor, ChromeEvent& event, auto&& take_argument) {
   cursor.for_each_key([&](std::string_view key) {
     std::string_view* field = is_word(key, "id") ? &event.id : field_of(event, key);
     if (field == &event.arguments && cursor.peek() == '{') {
-      const char* const open = cursor.rest().data();
+      event.arguments = cursor.rest();
       cursor.for_each_field(take_argument);
-      event.arguments = {open, cursor.rest().data()};
+      event.arguments.remove_suffix(cursor.rest().size());
     } else if (const std::string_view value = cursor.value(); field != nullptr) {
       *field = value;
     }

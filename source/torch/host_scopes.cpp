@@ -76,7 +76,8 @@ class ThreadWalk {
     };
     // Far more than the calls of other threads that can lie on top of this one's.
     constexpr std::size_t kMostSearched = 256;
-    for (std::size_t i = open_.size(); by_id && i-- > 0 && open_.size() - i < kMostSearched;)
+    const std::size_t lowest = open_.size() - (by_id ? std::min(open_.size(), kMostSearched) : 0);
+    for (std::size_t i = open_.size(); i-- > lowest;)
       if (open_[i].scope.kind == TorchKind::python && open_[i].scope.number == scope.detail) return i;
     return python_at(open_.size() - 1);
   }

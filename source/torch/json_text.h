@@ -18,7 +18,7 @@ inline constexpr int kMostJsonDepth = 64;
 /// event.
 template <std::size_t Size>
 [[gnu::always_inline]] inline bool is_word(std::string_view text, const char (&word)[Size]) {
-  return text.size() == Size - 1 && std::memcmp(text.data(), word, Size - 1) == 0;
+  return text.size() == Size - 1 && std::memcmp(text.data(), word, text.size()) == 0;
 }
 
 /// Gives values as they are written: a string with its quotes, a list with all that is in it. A bare word

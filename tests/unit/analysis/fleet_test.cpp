@@ -33,8 +33,8 @@ FleetJob job_on(int node, int device, bool late, double kernel_ns = 100) {
 
 /// One job that does well on each of the GPUs of twenty nodes.
 std::vector<FleetJob> sound_fleet() {
-  std::vector<FleetJob> jobs;
-  for (int gpu = 0; gpu < 80; ++gpu) jobs.push_back(job_on(gpu / 4, gpu % 4, false));
+  std::vector<FleetJob> jobs(80);
+  for (int gpu = 0; gpu < 80; ++gpu) jobs[gpu] = job_on(gpu / 4, gpu % 4, false);
   return jobs;
 }
 
@@ -84,9 +84,8 @@ TEST(Suspects, LatenessThatFallsByChanceSeldomMakesOneAndHidesNone) {
   int alarms = 0;
   for (unsigned seed = 0; seed < 400; ++seed) {
     std::mt19937 random(seed);
-    std::vector<FleetJob> jobs;
-    for (int job = 0; job < 200; ++job)
-      jobs.push_back(job_on(static_cast<int>(random() % 20), 0, random() % 10 == 0));
+    std::vector<FleetJob> jobs(200);
+    for (FleetJob& job : jobs) job = job_on(static_cast<int>(random() % 20), 0, random() % 10 == 0);
     alarms += suspect_gpus(jobs).empty() ? 0 : 1;
     for (int job = 0; job < 8; ++job) jobs.push_back(job_on(20, 0, job > 0));
     EXPECT_TRUE(suspect_gpus(jobs).contains("node20:0")) << seed;
@@ -126,6 +125,7 @@ TEST(Suspects, TheNodeThatHoldsUpItsPeersIsFoundAndTheyAreNot) {
 /// Whether the last of these runs of one job is slower than before. Each is a step in ms, and its work.
 bool last_run_slowed(const std::vector<std::pair<int, WorkId>>& history, const std::string& name = "gpt") {
   std::vector<FleetJob> runs;
+  runs.reserve(history.size());
   for (const auto& [ms, work] : history)
     runs.push_back({.name = name, .step = ms * 1ms, .work = work, .visits = {{}}});
   find_slowdowns(runs);
