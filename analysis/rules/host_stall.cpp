@@ -26,8 +26,7 @@ std::optional<Finding> rules::host_stall(const RankFacts& facts) {
               sampled ? "" : ", and no batch follows"),
       sampled ? "Move that work to another thread, or do it less often."
               : "Find what it does then (logging, metrics, checkpoints and garbage collection are usual), "
-                "and move "
-                "it to another thread or do it less often. stepscope run names the Python line.");
+                "and move it to another thread or do it less often. stepscope run names the Python line.");
 }
 
 }  // namespace stepscope::analysis

@@ -13,8 +13,7 @@ constexpr PerEnum<HostReason, std::string_view> kOwnRemedies{{
     "Move that work to another thread or to the GPU, or do it less often.",
     "Move that thread's work to another process, or into native code that releases the GIL.",
     "Collect less often: take gc.collect() out of the loop if it is there, and call gc.freeze() once the job "
-    "is "
-    "set up.",
+    "is set up.",
     "Do the file access on another thread, or less often, or on a faster local disk.",
     "Make the request on another thread, or less often, so that the loop does not wait for the answer.",
     "Let the loop go on without waiting: collect the result a step later, or speed up whatever it waits for.",
@@ -34,18 +33,21 @@ constexpr PerEnum<HostReason, std::string_view> kBatchRemedies{{
     "",
     "Read ahead on other threads or in workers, or keep the data on a faster local disk.",
     "Fetch batches ahead on other threads or in workers, or cache the data locally.",
-    "Whatever produces the batches cannot keep up: run more producers, or make each batch cheaper.",
+    "Speed up whatever that line waits for, or start it earlier. If it makes the batches, run more of it.",
     "Prepare batches on other threads or in workers, so that the wait overlaps the GPU's work.",
 }};
 
 std::string_view worker_remedy(const HostEvidence& evidence) {
   using enum HostReason;
+  if (evidence.workers->threads && (evidence.reason == python || evidence.reason == gil))
+    return "Threads take turns at Python, so more of them will not help. Prepare batches in worker "
+           "processes, "
+           "or make that line cheaper.";
   if (evidence.reason == throttled)
     return "More workers will not help under this CPU limit. Raise the limit, or make that line cheaper.";
   if (evidence.reason == descheduled)
     return "The workers are short of cores, so more workers will not help. Ask for more cores, make that "
-           "line "
-           "cheaper, or move its work to the GPU.";
+           "line cheaper, or move its work to the GPU.";
   if (over_half(evidence.workers->idle, 1.0))
     return "The workers are mostly idle, so hand them their work earlier (prefetch), or make that line "
            "cheaper.";
@@ -69,9 +71,13 @@ std::string phase_remedy(const RankResult& rank, const HostEvidence& evidence) {
     case HostPhase::compile: return "Something compiles again. " + recompile_advice(rank);
     case HostPhase::import: return "Import that module once, before the loop.";
     case HostPhase::loader:
-      if (reason == python || reason == native || reason == disk)
-        return "The DataLoader has no workers. Set num_workers, so that batches load while the GPU works.";
-      return reason == lock ? std::string(loader_advice(rank, true)) : "";
+      if (reason == lock) return std::string(loader_advice(rank, true));
+      if (reason != python && reason != native && reason != disk) return "";
+      return evidence.tends_workers
+                 ? "That time goes to starting the DataLoader's workers, or to unpacking their batches. Set "
+                   "persistent_workers=True, and return a few large tensors in place of many small objects."
+                 : "The DataLoader has no workers. Set num_workers, so that batches load while the GPU "
+                   "works.";
     default: return "";
   }
 }
@@ -80,11 +86,12 @@ std::string samples_text(const Site& site) { return count_text(site.samples, "sa
 
 std::string workers_sentence(const WorkerState& workers, const Site& site) {
   const std::string place = place_text(workers.waiter);
-  std::string text = sformat(
-      "It waits{} for {} {} of {} time {} ({}).", place.empty() ? "" : " at " + place,
-      workers.count == 1 ? "its worker, which spends" : sformat("its {} workers, which spend", workers.count),
-      percent_text(site.share), workers.count == 1 ? "its" : "their", activity_text(site),
-      samples_text(site));
+  const std::string_view worker = workers.threads ? "worker thread" : "worker";
+  std::string text = sformat("It waits{} for {} {} of {} time {} ({}).", place.empty() ? "" : " at " + place,
+                             workers.count == 1 ? sformat("its {}, which spends", worker)
+                                                : sformat("its {} {}s, which spend", workers.count, worker),
+                             percent_text(site.share), workers.count == 1 ? "its" : "their",
+                             activity_text(site), samples_text(site));
   if (workers.starved >= kWorthMentioning)
     text +=
         sformat(" In all, {} of a worker's time goes to waiting for a core.", percent_text(workers.starved));

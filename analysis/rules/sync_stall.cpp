@@ -35,8 +35,7 @@ std::string sync_remedy(const RankFacts& facts, std::string_view call, bool line
     return habits.pytorch()
                ? sformat(
                      "Keep values on the GPU: replace .item(), .cpu(), printing and `if tensor` with one "
-                     "read "
-                     "every few steps.{}",
+                     "read every few steps.{}",
                      line_is_known ? "" : " torch.cuda.set_sync_debug_mode(1) shows each line.")
                : "Keep values on the GPU: read them back together, every few steps, or a step late.";
   return "Let the host run ahead: wait only where a result is needed, and order streams with events.";
@@ -47,9 +46,8 @@ Finding unseen_wait_finding(const RankFacts& facts, Duration waits) {
   return cause_finding(
       facts, StepClass::sync, "is idle after the host has waited for it",
       sformat("The host is silent while the GPU works, and launches again just after it has finished, which "
-              "leaves "
-              "it idle for {} {}. That is how a wait with no blocking call looks, but CPU work of the same "
-              "length would too.",
+              "leaves it idle for {} {}. That is how a wait with no blocking call looks, but CPU work of the "
+              "same length would too.",
               time_text(facts, waits), per_text(facts.rank)),
       sformat(
           "If the host waits for each result{}, launch the next step first, and wait only every few steps.",

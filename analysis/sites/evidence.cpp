@@ -41,6 +41,11 @@ bool is_loaders_worker(std::span<const StackFrame> frames) {
   return std::ranges::count(frames, "_worker_loop", &StackFrame::function) > 0;
 }
 
+/// A child's stack begins in `multiprocessing`, even if a thread has started it.
+bool is_worker_thread(std::span<const StackFrame> frames) {
+  return !frames.empty() && frames.front().file.ends_with("/threading.py");
+}
+
 /// A job has other children too, such as a logger's, which run none of its code.
 bool prepares_input(std::span<const StackFrame> frames) {
   return library_frames(frames).size() < frames.size() || is_loaders_worker(frames) ||
@@ -52,16 +57,20 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
                      std::int64_t fewest, HostEvidence& evidence) {
   if (all.empty() || evidence.sites.empty()) return;
   // A thread often relays a DataLoader's batches. Any other child may have nothing to do with that thread.
-  const bool relayed = std::ranges::any_of(
-      all, [&](const StackShare& share) { return is_loaders_worker(frames_of(*rank.names, share.stack)); });
+  const auto any_worker = [&](const auto& is) {
+    return std::ranges::any_of(
+        all, [&](const StackShare& share) { return is(frames_of(*rank.names, share.stack)); });
+  };
+  const bool relayed = any_worker(is_loaders_worker), threads = !relayed && any_worker(is_worker_thread);
   StackShares waits, working;
   for (const StackShare& share : own) {
     const std::vector<StackFrame> frames = frames_of(*rank.names, share.stack);
-    if (waits_for_handover(share, frames) && (relayed || !waits_for_a_thread(frames))) waits.push_back(share);
+    if (waits_for_handover(share, frames) && (relayed || threads || !waits_for_a_thread(frames)))
+      waits.push_back(share);
   }
   if (ratio(time_of(waits), time_of(own)) < kLeadingShare) return;
 
-  WorkerState state{.waiter = all_sites(rank, waits).front()};
+  WorkerState state{.threads = threads, .waiter = all_sites(rank, waits).front()};
   Duration idle{}, starved{};
   for (const StackShare& share : all) {
     const std::vector<StackFrame> frames = frames_of(*rank.names, share.stack);
@@ -82,6 +91,17 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
   evidence.reason = sites.front().reason;
   evidence.workers = std::move(state);
   evidence.sites.insert(evidence.sites.begin(), sites.begin(), sites.end());
+}
+
+bool tends_workers(const Names& names, std::span<const StackShare> own) {
+  Duration loading{}, tending{};
+  for (const StackShare& share : own) {
+    const std::vector<StackFrame> frames = frames_of(names, share.stack);
+    if (phase_of(frames) != HostPhase::loader) continue;
+    loading += share.time;
+    if (any_in(library_frames(frames), {"multiprocessing/"})) tending += share.time;
+  }
+  return over_half(tending, loading);
 }
 
 /// Without kernels, no record says which samples lie in CUDA calls. But a line that takes more of the time
@@ -118,6 +138,7 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
   evidence.reason = leads               ? sites.front().reason
                     : samples >= fewest ? chief_reason(times)
                                         : HostReason::unknown;
+  evidence.tends_workers = tends_workers(*rank.names, own);
   look_at_workers(rank, own, workers, fewest, evidence);
   return evidence;
 }

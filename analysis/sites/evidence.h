@@ -8,9 +8,10 @@ namespace stepscope::analysis {
 /// The workers that the job waited for. The shares are of their time.
 struct WorkerState {
   int count = 0;
-  double idle = 0;     ///< With no work to do.
-  double starved = 0;  ///< With work, and no core to do it on.
-  Site waiter;         ///< Where the job waits for them.
+  bool threads = false;  ///< They are threads of the job's own process.
+  double idle = 0;       ///< With no work to do.
+  double starved = 0;    ///< With work, and no core to do it on.
+  Site waiter;           ///< Where the job waits for them.
 };
 
 struct HostEvidence {
@@ -18,6 +19,8 @@ struct HostEvidence {
   /// The first site's or, if the time is spread over many lines, that of all of them.
   HostReason reason = HostReason::unknown;
   std::optional<WorkerState> workers;  ///< Only if the first site is theirs.
+  /// Whether its time in a DataLoader mostly goes to starting workers, or to taking their batches over.
+  bool tends_workers = false;
 };
 
 /// `own` are samples of the job's process, and `workers` those of its workers at about the same time.

@@ -28,7 +28,19 @@ def healthy(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "fault", ["native", "network", "garbage", "gil", "item", "log", "slow_workers", "few_cores"]
+    "fault",
+    [
+        "native",
+        "network",
+        "garbage",
+        "gil",
+        "item",
+        "log",
+        "slow_workers",
+        "few_cores",
+        "prefetch",
+        "two_threads",
+    ],
 )
 def test_the_first_site_is_the_planted_line_with_its_reason(tmp_path, fault):
     job = plant(tmp_path, fault, "--seconds", 1.5, "--no-nvtx", STEPSCOPE_KERNELS="on")

@@ -17,6 +17,8 @@ CASES = {
     "checkpoint": ("pauses host_stall", "main", "sleep"),
     "slow_workers": ("input_stall", "worker", "python"),
     "few_cores": ("input_stall", "worker", "descheduled"),
+    "prefetch": ("input_stall", "worker", "sleep"),
+    "two_threads": ("input_stall", "main", "lock"),
     "log": ("host_stall", "main", "native"),
     "startup": ("slow_startup", "main", "sleep"),
     "hang": ("hang", "main", "lock"),

@@ -32,7 +32,7 @@ class HostCollector final : public Collector {
                             settings.budget);
     follow_clock();
     try {
-      sampler_.emplace(rate, JobNews{.launches = {{context.first_thread, kMinTime}}, .paused = paused_});
+      sampler_ = Sampler::start(rate, {.launches = {{context.first_thread, kMinTime}}, .paused = paused_});
     } catch (const std::system_error&) {
       router_.warn({"no_stacks", "the host cannot be sampled, because no thread could be started"});
     }
@@ -97,7 +97,7 @@ class HostCollector final : public Collector {
 
   Router& router_;
   StackTable stacks_;
-  std::optional<Sampler> sampler_;
+  std::shared_ptr<Sampler> sampler_;
   Time origin_;  ///< The recording's time at the zero of the sampler's clock.
   Time last_launch_;
   RecordingLevel level_ = router_.level();

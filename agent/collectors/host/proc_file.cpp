@@ -41,10 +41,17 @@ void ProcFile::close() {
 }
 
 std::size_t ProcFile::read(std::uint64_t offset, std::span<char> into) {
-  if (!open()) return 0;
-  const ssize_t count = pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset));
-  if (count >= 0) return count;
-  refused_ = (errno == EPERM || errno == EACCES) && still_ours();
+  // Nothing at all may mean that the job has closed the descriptor, and then a new one serves.
+  for (int attempt = 0; attempt < 2 && open(); ++attempt) {
+    const ssize_t count = pread(descriptor_, into.data(), into.size(), static_cast<off_t>(offset));
+    if (count > 0) return count;
+    const bool forbidden = count < 0 && (errno == EPERM || errno == EACCES);
+    if (still_ours()) {
+      refused_ = forbidden;
+      break;
+    }
+    descriptor_ = -1;
+  }
   return 0;
 }
 

@@ -46,6 +46,16 @@ PythonThread PythonProcess::find_thread(std::uint32_t tid, MemorySnapshot& snaps
   return found.address != 0 ? found : without_frames;
 }
 
+std::vector<std::uint32_t> PythonProcess::thread_ids(MemorySnapshot& snapshot) {
+  std::vector<std::uint32_t> ids;
+  first_thread(snapshot, [&](PythonThread thread) {
+    const auto tid = memory_.value<std::uint32_t>(thread.pthread + image_.tid_in_pthread).value_or(0);
+    if (tid != 0 && innermost_frame(thread, snapshot) != 0) ids.push_back(tid);
+    return false;
+  });
+  return ids;
+}
+
 Address PythonProcess::innermost_frame(PythonThread thread, MemorySnapshot& snapshot) const {
   // The state of a thread that has ended may have gone to another.
   if (thread.address == 0 || snapshot.word(thread.address + at_.thread.pthread) != thread.pthread) return 0;

@@ -36,6 +36,8 @@ class PythonProcess {
 
   /// Its address is 0 if that thread has never run Python, or has ended.
   PythonThread find_thread(std::uint32_t tid, MemorySnapshot& snapshot);
+  /// The kernel's ids of the threads that are running Python. Call find_thread() first.
+  std::vector<std::uint32_t> thread_ids(MemorySnapshot& snapshot);
   /// Frames that changed while they were read are left out, so their time goes to their caller.
   StackReading read_stack(PythonThread thread, MemorySnapshot& snapshot);
   /// Whether the thread is still at the reading's instruction, at several more looks.

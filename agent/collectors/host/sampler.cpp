@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "agent/collectors/host/worker_threads.h"
 #include "agent/collectors/host/workers.h"
 #include "trace/cpu_meter.h"
 #include "trace/text.h"
@@ -16,7 +17,7 @@ namespace stepscope::agent {
 namespace {
 
 constexpr std::size_t kJobCodeBytes = 2 << 20;
-/// If the session is stuck on the disk, newer samples are dropped. That loses no step, so it is not a Loss.
+/// If the session is stuck on the disk or has failed, sampling pauses. That loses no step, so it is no Loss.
 constexpr std::size_t kMostWaitingSamples = 2048;
 /// A longer sleep than was asked for means that the whole process stood still, and no one line is to blame.
 /// A CPU quota stops it for less than this.
@@ -35,9 +36,12 @@ class HostReader {
     launchers_.update(news.launches);
     if (news.paused) return {};
     std::vector<Observation> samples = launchers_.look();
-    if (!news.gpu_busy && std::ranges::count(samples, HostReason::lock, &Observation::reason) > 0)
-      if (std::optional<Observation> worker = workers_.look(instant_now()))
-        samples.push_back(std::move(*worker));
+    const auto waiter = std::ranges::find(samples, HostReason::lock, &Observation::reason);
+    if (news.gpu_busy || waiter == samples.end()) return samples;
+    std::optional<Observation> worker = workers_.look(instant_now());
+    // Where there are worker processes, a thread only relays their batches.
+    if (!worker && !workers_.any()) worker = worker_threads_.look(*waiter);
+    if (worker) samples.push_back(std::move(*worker));
     return samples;
   }
 
@@ -63,14 +67,17 @@ class HostReader {
   SamplingTools tools_;
   Launchers launchers_{job_, tools_};
   Workers workers_{job_, tools_};
+  WorkerThreads worker_threads_{job_, tools_};
   std::string obstacle_;
   bool told_of_calls_ = false, told_of_workers_ = false;
 };
 
 }  // namespace
 
-Sampler::Sampler(SamplingRate rate, JobNews news) : rate_(std::move(rate)), news_(std::move(news)) {
-  std::thread(&Sampler::run, this).detach();
+std::shared_ptr<Sampler> Sampler::start(SamplingRate rate, JobNews news) {
+  auto sampler = std::make_shared<Sampler>(std::move(rate), std::move(news));
+  std::thread(&Sampler::run, sampler).detach();
+  return sampler;
 }
 
 SamplerOutput Sampler::exchange(JobNews news) {
@@ -85,6 +92,7 @@ SamplerOutput Sampler::exchange(JobNews news) {
 JobNews Sampler::take_news() {
   const std::lock_guard held(lock_);
   JobNews news = news_;
+  news.paused |= output_.samples.size() >= kMostWaitingSamples;
   news_.launches.clear();
   news_.window_opened = false;
   return news;
@@ -92,8 +100,7 @@ JobNews Sampler::take_news() {
 
 void Sampler::deliver(std::vector<Observation> samples, std::optional<Warning> warning) {
   const std::lock_guard held(lock_);
-  if (output_.samples.size() < kMostWaitingSamples)
-    std::ranges::move(samples, std::back_inserter(output_.samples));
+  std::ranges::move(samples, std::back_inserter(output_.samples));
   if (warning) output_.warnings.push_back(std::move(*warning));
 }
 

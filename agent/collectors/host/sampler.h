@@ -25,11 +25,13 @@ struct SamplerOutput {
   std::vector<Warning> warnings;
 };
 
-/// Its thread may be waiting for a page of the job's, so it is never joined. Never destroy one.
+/// Its thread may be waiting for a page of the job's, so it is never joined. It shares the ownership.
 class Sampler {
  public:
   /// The thread inherits the caller's signal mask. Throws std::system_error if it cannot start.
-  Sampler(SamplingRate rate, JobNews news);
+  static std::shared_ptr<Sampler> start(SamplingRate rate, JobNews news);
+  /// For start() alone.
+  Sampler(SamplingRate rate, JobNews news) : rate_(std::move(rate)), news_(std::move(news)) {}
 
   /// Leaves the news, and takes all that is waiting.
   SamplerOutput exchange(JobNews news);

@@ -15,6 +15,7 @@ class Workers {
 
   /// A sample of the worker whose turn it is, if there is one.
   std::optional<Observation> look(Instant now);
+  bool any() { return !current().empty(); }
   /// Whether the system has kept a DataLoader worker's stack from us.
   bool forbidden() const { return forbidden_; }
 

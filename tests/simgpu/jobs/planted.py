@@ -171,6 +171,40 @@ def few_cores():
     return with_workers(4)
 
 
+def repeat_on_a_thread(work):
+    def keep_on():
+        while True:
+            work()
+
+    threading.Thread(target=keep_on, daemon=True).start()
+
+
+def prefetch():
+    batches = queue.Queue(2)
+
+    def download():
+        while True:
+            time.sleep(0.04)  # planted: prefetch
+            batches.put(None)
+
+    threading.Thread(target=download, daemon=True).start()
+    repeat_on_a_thread(lambda: time.sleep(0.5))  # A heartbeat, which sleeps just as much.
+    return after(batches.get)
+
+
+def two_threads():
+    """Either thread could be the one that fills the queue."""
+    batches = queue.Queue(2)
+
+    def poll():
+        while True:
+            time.sleep(0.002)
+
+    threading.Thread(target=poll, daemon=True).start()
+    repeat_on_a_thread(lambda: batches.put(time.sleep(0.04)))
+    return after(lambda: batches.get())  # planted: two_threads
+
+
 def startup():
     simgpu.synchronize()
     time.sleep(6)  # planted: startup
@@ -191,7 +225,7 @@ def hang():
 
 
 FAULTS = [healthy, python, native, network, disk, garbage, gil, item, checkpoint, slow_workers, few_cores]
-FAULTS += [log, startup, hang]
+FAULTS += [prefetch, two_threads, log, startup, hang]
 
 
 def main():

@@ -1,7 +1,10 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include "agent/collectors/host/contention.h"
 #include "agent/collectors/host/line_history.h"
+#include "agent/collectors/host/proc_file.h"
 #include "agent/collectors/host/sampling_rate.h"
 #include "agent/collectors/host/stack_table.h"
 #include "trace/stack.h"
@@ -118,6 +121,20 @@ TEST(LineHistory, AThreadOffItsCpuIsInALongCallOnlyIfItKeepsToOneInstruction) {
     EXPECT_FALSE(loop.shows_a_long_call(false));
   }
   EXPECT_TRUE(loop.shows_a_long_call(true)) << "on its CPU, it stands in one of two long calls";
+}
+
+TEST(ProcFile, ADescriptorThatTheJobHasTakenOverIsLeftToItAndReplacedAtOnce) {
+  const int empty = open("/dev/null", O_RDONLY | O_CLOEXEC), next = dup(empty);
+  close(next);
+  {
+    ProcFile file("/proc/self/comm");
+    const std::string name(file.text());
+    ASSERT_NE(fcntl(next, F_GETFD), -1) << "it has the lowest free number";
+    dup2(empty, next);
+    EXPECT_EQ(file.text(), name);
+  }
+  EXPECT_EQ(close(next), 0);
+  close(empty);
 }
 
 }  // namespace

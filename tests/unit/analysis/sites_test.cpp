@@ -158,6 +158,33 @@ TEST(Sites, ALoaderIsInputEvenWhereNoCopyFollows) {
   EXPECT_TRUE(contains(found(rank, FindingId::input_stall).remedy, "has no workers"));
 }
 
+TEST(Sites, ALoaderThatIsStartingItsWorkersIsNotSaidToHaveNone) {
+  const StackFrame fork{"/usr/lib/python3.12/multiprocessing/popen_fork.py", "Popen._launch", 66};
+  SampledJob job;
+  const RankResult rank = job.loop(20, [&](int) {
+    job.spend(10ms, {kMain, kNext, fork}, HostReason::native);
+  });
+  EXPECT_TRUE(contains(found(rank, FindingId::input_stall).remedy, "persistent_workers"));
+}
+
+TEST(Sites, MoreThreadsAreAdvisedOnlyForWorkOutsidePython) {
+  const auto finding_for = [](HostReason reason) {
+    const Frames thread{{"/usr/lib/python3.12/threading.py", "Thread.run", 1}, kGetItem},
+        waiting{kMain, {"/usr/lib/python3.12/queue.py", "Queue.get", 1}};
+    SampledJob job;
+    const RankResult rank = job.loop(20, [&](int) {
+      job.during(
+          thread, reason, [&] { job.spend(10ms, waiting, HostReason::lock); }, 2);
+    });
+    return found(rank, FindingId::input_stall);
+  };
+  EXPECT_TRUE(contains(finding_for(HostReason::python).remedy, "more of them will not help"));
+  const Finding fetching = finding_for(HostReason::network);
+  EXPECT_TRUE(contains(fetching.remedy, "Add workers"));
+  EXPECT_TRUE(
+      contains(fetching.evidence, "its 2 worker threads, which spend 100% of their time at dataset.py:41"));
+}
+
 TEST(Sites, TheWorkersStateChoosesTheRemedy) {
   const auto with_workers = [](HostReason waits_in, int starved_of_20) {
     SampledJob job;
