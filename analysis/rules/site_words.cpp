@@ -39,6 +39,10 @@ constexpr PerEnum<HostReason, std::string_view> kBatchRemedies{{
 
 std::string_view worker_remedy(const HostEvidence& evidence) {
   using enum HostReason;
+  // A process imports a module only once, so these workers are new.
+  if (evidence.sites.front().phase == HostPhase::import)
+    return "The workers are still starting up. Keep them between epochs (persistent_workers=True), or import "
+           "that module before they start.";
   if (evidence.workers->threads && (evidence.reason == python || evidence.reason == gil))
     return "Threads take turns at Python, so more of them will not help. Prepare batches in worker "
            "processes, "

@@ -167,6 +167,20 @@ TEST(Sites, ALoaderThatIsStartingItsWorkersIsNotSaidToHaveNone) {
   EXPECT_TRUE(contains(found(rank, FindingId::input_stall).remedy, "persistent_workers"));
 }
 
+TEST(Sites, WorkersThatImportShouldBeKeptAndNotMultiplied) {
+  const Frames importing{kWorkerLoop, kGetItem, {"<frozen importlib._bootstrap>", "_find_and_load", 1}};
+  SampledJob job;
+  const RankResult rank = job.loop(20, [&](int) {
+    job.during(
+        importing, HostReason::python,
+        [&] {
+          job.spend(10ms, {kMain, kNext}, HostReason::lock);
+        },
+        2);
+  });
+  EXPECT_TRUE(contains(found(rank, FindingId::input_stall).remedy, "persistent_workers"));
+}
+
 TEST(Sites, MoreThreadsAreAdvisedOnlyForWorkOutsidePython) {
   const auto finding_for = [](HostReason reason) {
     const Frames thread{{"/usr/lib/python3.12/threading.py", "Thread.run", 1}, kGetItem},
