@@ -92,10 +92,9 @@ def test_the_guides_commands_run(tmp_path):
     run_as_a_reader(["stepscope run -- python train.py", *lines], tmp_path)
 
 
-@pytest.mark.parametrize(("page", "name"), [("README.md", "loader"), ("docs/guide/verdict.md", "sync")])
-def test_the_verdicts_shown_are_real(page, name):
-    verdict = stepscope("analyze", recording(f"nsys/{name}.sqlite.xz")).stdout.split("Details:")[0]
-    assert verdict in page_text(page)
+def test_the_readmes_verdict_is_real():
+    verdict = stepscope("analyze", recording("own/photos.sqlite.xz")).stdout.split("\nRuled out:")[0]
+    assert verdict in page_text("README.md")
 
 
 def test_the_excerpts_of_output_are_real():

@@ -16,6 +16,7 @@ CASES = {
     "analyze_kernels.txt": "analyze --kernels nsys/bandwidth.sqlite.xz",
     "analyze_steps.txt": "analyze --steps nsys/loader_fixed.sqlite.xz",
     "analyze_format1_monitor.txt": "analyze own/format1_monitor.sqlite.xz",
+    "analyze_photos.txt": "analyze own/photos.sqlite.xz",
     "analyze_format1_trace.json": "analyze --json own/format1_trace.sqlite.xz",
     "compare_faster.txt": "compare nsys/loader.sqlite.xz nsys/loader_fixed.sqlite.xz",
     "compare_slower.md": "compare --format markdown nsys/launch_fixed.sqlite.xz nsys/launch.sqlite.xz",
