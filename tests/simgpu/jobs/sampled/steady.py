@@ -43,7 +43,7 @@ def main():
     model, steps, resident, cpu = Layer(18, {}), 0, [], []
     simgpu.synchronize()
     print(f"pid={os.getpid()}", flush=True)
-    began = time.monotonic()
+    began, ran_before = time.monotonic(), time.thread_time()
     while (elapsed := time.monotonic() - began) < float(sys.argv[1]):
         simgpu.copy_to_gpu(1 << 10)
         if sys.argv[2:] == ["new"]:
@@ -57,7 +57,8 @@ def main():
             resident.append(
                 int(pathlib.Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
             )
-    print(json.dumps({"steps": steps, "seconds": elapsed, "cpu": cpu, "resident": resident}))
+    ran = time.thread_time() - ran_before
+    print(json.dumps({"steps": steps, "seconds": elapsed, "ran": ran, "cpu": cpu, "resident": resident}))
 
 
 main()
