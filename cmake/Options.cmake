@@ -33,6 +33,8 @@ endif()
 if(STEPSCOPE_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${STEPSCOPE_SANITIZE};-fno-sanitize-recover=all;-g1>")
   add_link_options(-fsanitize=${STEPSCOPE_SANITIZE})
+  # Checks that are calls compile sooner than inline ones, and find the same.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   # GCC warns of each fence in moodycamel's queue, which TSan does not model.
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan>)
 endif()

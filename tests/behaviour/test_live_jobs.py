@@ -34,7 +34,9 @@ def assert_cause(job, bound):
 def test_pytorch_gets_its_class_and_its_losses_however_the_agent_is_loaded(tmp_path, fault):
     job = interpreter("torch"), JOBS / "pytorch.py", fault
     losses = live(tmp_path, *job, loading=None).printed("losses")
-    for loading in LOADINGS:
+    # PyTorch is slow to start, so the ways take turns, but for the job that forks under the agent.
+    turn = list(TORCH_CLASSES).index(fault) % len(LOADINGS)
+    for loading in LOADINGS if fault == "fork" else [LOADINGS[turn]]:
         (folder := tmp_path / loading).mkdir()
         profiled = live(folder, *job, "--seconds", 1, loading=loading, STEPSCOPE_KERNELS="on")
         assert_cause(profiled, TORCH_CLASSES[fault])

@@ -149,7 +149,7 @@ def test_each_command_shown_has_the_options_that_it_is_given():
 
 
 def test_the_options_named_alone_exist():
-    of_other_programs = {"--trace", "--include-json", "--cuda-graph-trace"}
+    of_other_programs = {"--trace", "--include-json", "--cuda-graph-trace", "--nonblocking"}
     known = flags_in("".join(help_texts().values()) + text_of(TOOLING)) | of_other_programs
     known |= flags_in(page_text("tests/replay/README.md"))
     assert set(re.findall(r"`(--[a-z-]+)", MANUAL)) - known == set()

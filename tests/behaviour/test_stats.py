@@ -11,7 +11,7 @@ from support.export import CALL_MS, Export, ns
 from support.product import CORPUS, ROOT, record, recording, stepscope, unpacked
 
 REPORTS = ["info", "kernels", "comm", "streams", "api", "queueing", "dependencies", "memcpy"]
-REPORTS += ["collectives", "metrics", "alignment"]
+REPORTS += ["collectives", "metrics", "alignment", "operators", "modules", "shapes"]
 
 
 def reports(names, *arguments):
