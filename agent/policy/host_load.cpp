@@ -21,10 +21,11 @@ constexpr std::size_t kReadingsIfSteady = kSteadyTicks - 1, kReadingsIfUneven = 
 
 void HostLoad::take(const LoadSample& sample) {
   const HostCounts &now = sample.host, &before = last_.host;
-  const TickLoad tick{sample.now - last_.now,
-                      {now.records - before.records, now.launches - before.launches,
-                       now.setups - before.setups, now.launching - before.launching},
-                      sample.utilization};
+  const TickLoad tick{
+      sample.now - last_.now,
+      {now.records - before.records, now.launches - before.launches, now.setups - before.setups,
+       now.launching - before.launching, now.blocked - before.blocked},
+      sample.utilization};
   last_ = sample;
   unbroken_ = tick.host.launches > 0 && tick.host.setups == 0 ? unbroken_ + 1 : 0;
   if (tick.host.launches == 0 && sees_calls_) return;
@@ -52,8 +53,9 @@ bool HostLoad::gpu_busy() const {
 }
 
 bool HostLoad::host_mostly_waits() const {
-  return steady() && std::all_of(ticks_.begin(), ticks_.begin() + kSteadyTicks,
-                                 [](const TickLoad& tick) { return 2 * tick.host.launching < tick.length; });
+  return steady() && std::all_of(ticks_.begin(), ticks_.begin() + kSteadyTicks, [](const TickLoad& tick) {
+           return 2 * tick.host.launching < tick.length || 2 * tick.host.blocked > tick.length;
+         });
 }
 
 double HostLoad::records_per_launch() const {

@@ -17,6 +17,7 @@ struct HostCounts {
   std::int64_t launches = 0;  ///< Calls that enqueued work.
   std::int64_t setups = 0;    ///< Calls that allocated memory or loaded code.
   Duration launching{};       ///< Each millisecond in which a launch began counts whole.
+  Duration blocked{};         ///< A thread that launches was waiting for the GPU.
 };
 
 /// Counts records in any order, at a few nanoseconds each.
@@ -34,6 +35,8 @@ class HostCounter {
     if (counted != millisecond) counts_.launching += 1ms;
     counted = millisecond;
   }
+
+  void add_wait(Duration length) { counts_.blocked += length; }
 
   const HostCounts& counts() const { return counts_; }
 
@@ -59,7 +62,8 @@ class HostLoad {
   const LoadSample& last() const { return last_; }
 
   bool gpu_busy() const;
-  /// Whether it launches for under half of the time. Only a steady loop counts: every job waits at its start.
+  /// Whether it launches for under half of the time, or is blocked for over half, as between the reads of an
+  /// `.item()` loop. Only a steady loop counts: every job waits at its start.
   bool host_mostly_waits() const;
   double records_per_launch() const;
 

@@ -69,6 +69,8 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
       waits.push_back(share);
   }
   if (ratio(time_of(waits), time_of(own)) < kLeadingShare) return;
+  // A thread is only inferred to be the producer, and any can look like one for a few waits.
+  if (threads && !over_half(time_of(all), time_of(waits))) return;
 
   WorkerState state{.threads = threads, .waiter = all_sites(rank, waits).front()};
   Duration idle{}, starved{};

@@ -77,6 +77,8 @@ void CuptiDecoder::decode(const CUpti_ActivityAPI& record) {
   if (!when) return;
 
   job_.host.add_call(type.kind, type.enqueues(), when->start);
+  if (type.kind == analysis::CallKind::wait && record.threadId == job_.launching_thread)
+    job_.host.add_wait(when->length());
   if (type.essential() && when->end >= job_.last_call_end) {
     job_.last_call_end = when->end;
     job_.last_call = type.name;

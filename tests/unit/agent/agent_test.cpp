@@ -143,6 +143,16 @@ TEST(HostLoad, WaitsDuringStartUpDoNotCount) {
   }
 }
 
+TEST(HostLoad, AHostThatIsBlockedBetweenItsLaunchesWaitsThoughNoMillisecondLacksOne) {
+  for (const Duration blocked : {200ms, 300ms}) {
+    HostLoad load(true);
+    for (int tick = 1; tick <= 10; ++tick)
+      load.take(
+          {.now = Time{tick * 500ms}, .host = {tick * 900, tick * 600, 0, tick * 500ms, tick * blocked}});
+    EXPECT_EQ(load.host_mostly_waits(), blocked > 250ms);
+  }
+}
+
 TEST(CoverageLog, ItsChangesGiveTheLesserOfPlanAndCeilingAtEveryTime) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {

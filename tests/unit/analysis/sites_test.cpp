@@ -199,6 +199,17 @@ TEST(Sites, MoreThreadsAreAdvisedOnlyForWorkOutsidePython) {
       contains(fetching.evidence, "its 2 worker threads, which spend 100% of their time at dataset.py:41"));
 }
 
+TEST(Sites, AThreadThatWasTakenForTheProducerInAFewWaitsIsNotBlamed) {
+  const Frames thread{{"/usr/lib/python3.12/threading.py", "Thread.run", 1}, kGetItem},
+      waiting{kMain, {"/usr/lib/python3.12/queue.py", "Queue.get", 1}};
+  SampledJob job;
+  const RankResult rank = job.loop(20, [&](int step) {
+    const auto wait = [&] { job.spend(10ms, waiting, HostReason::lock); };
+    step % 4 == 3 ? job.during(thread, HostReason::sleep, wait, 1) : wait();
+  });
+  EXPECT_EQ(found(rank, FindingId::input_stall).sites.at(0).process, HostProcess::main);
+}
+
 TEST(Sites, TheWorkersStateChoosesTheRemedy) {
   const auto with_workers = [](HostReason waits_in, int starved_of_20) {
     SampledJob job;
