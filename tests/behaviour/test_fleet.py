@@ -10,7 +10,7 @@ import time
 
 import pytest
 from support import raw
-from support.browser import chromium, opened
+from support.browser import chromium, opened, settled
 from support.edits import edit
 from support.fleet import HOUR_NS, by_id, fleet, rerun, slurm, stretched, summarized, suspects
 from support.product import analyze, recording, stepscope
@@ -427,7 +427,7 @@ def test_the_page_shows_filters_and_sorts_the_fleet(tmp_path, mixed):
         assert first_column("jobs")[0] == fleet("--sort", "cost", mixed)["jobs"][0]["job_id"]
         page.get_by_label("Filter the jobs").fill("BOB")
         assert sorted(first_column("jobs")) == ["loader", "saving"]
-        page.locator("#jobs td", has_text="loader-run").hover()
+        settled(page.locator("#jobs td", has_text="loader-run")).hover()
         assert "Input-bound" in page.locator("#tooltip").inner_text()
         assert any("<img" in name for name in first_column("totals")) and page.locator("img").count() == 0
         page.get_by_role("button", name="Causes").click()

@@ -41,10 +41,9 @@ def test_labels_number_the_steps_in_the_json_the_csv_and_the_page(tmp_path):
         browser.chromium() as chromium,
         browser.opened(chromium, tmp_path / "page.html", timezone_id="UTC") as page,
     ):
-        page.hover("#steps canvas", position={"x": 70, "y": 150})
-        assert "Step 3,922" in page.inner_text("body") and "2026-09-21 14:13:20 UTC" in page.inner_text(
-            "body"
-        )
+        browser.settled(page.locator("#steps canvas").first).hover(position={"x": 70, "y": 150})
+        tooltip = page.inner_text("#tooltip:visible")
+        assert "Step 3,922" in tooltip and "2026-09-21 14:13:20 UTC" in tooltip
 
 
 def test_marks_that_begin_after_the_loop_was_learned_take_over(tmp_path):

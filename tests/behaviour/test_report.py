@@ -6,7 +6,7 @@ import math
 import re
 
 import pytest
-from support.browser import chromium, opened
+from support.browser import chromium, opened, settled
 from support.cluster import grid
 from support.export import Export
 from support.product import analyze, record, recording, stepscope
@@ -63,8 +63,7 @@ def pixels_of(page, canvas, colour):
 
 def tooltips_along(page, canvas, share_of_width):
     """What the tooltip says as the pointer goes down the canvas."""
-    page.locator(canvas).scroll_into_view_if_needed()
-    box = page.locator(canvas).bounding_box()
+    box = settled(page.locator(canvas)).bounding_box()
     seen = set()
     for y in range(10, int(box["height"]), 18):
         page.mouse.move(box["x"] + box["width"] * share_of_width, box["y"] + y)
@@ -166,7 +165,7 @@ def test_names_stay_text(browser, tmp_path):
     path = report(tmp_path, export.save(tmp_path / "<img src=x onerror=alert(2)>.sqlite"))
     assert "<img" not in path.read_text()
     with opened(browser, path) as page:
-        page.hover("#kernels td.name")
+        settled(page.locator("#kernels td.name").first).hover()
         assert page.inner_text("#tooltip") == HOSTILE
         assert HOSTILE in tooltips_along(page, "#timeline canvas", 0.5)
         assert HOSTILE in page.inner_text("footer")

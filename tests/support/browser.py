@@ -35,3 +35,14 @@ def opened(browser, path, width=1280, scheme="light", **options):
     yield page
     page.close()
     assert not faults, faults
+
+
+def settled(locator):
+    """Scrolls to it, and lets the page hear of that, since scrolling hides a tooltip a frame later."""
+    locator.evaluate(
+        """node => new Promise(done => {
+            node.scrollIntoView({block: "center"});
+            requestAnimationFrame(() => requestAnimationFrame(done));
+        })"""
+    )
+    return locator
