@@ -61,13 +61,13 @@ class Verdict(Record):
 
 
 class Site(Record):
-    file: str
-    line: int
-    function: str
+    file: str | None
+    line: int | None
+    function: str | None
     process: str
-    reason: str
+    reason: str | None
     share: float
-    samples: int
+    samples: int | None
 
 
 class Finding(Record):
