@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support import product
-from support.replay import query
+from support.replay import SANITIZED, query
 from support.sampled import JOBS, PYTHONS, SampledJob
 from support.simulated import JOBS as OTHER_JOBS
 from support.simulated import interpreter
@@ -159,7 +159,9 @@ def test_a_job_may_end_in_the_middle_of_a_sample(tmp_path, ending):
 @pytest.mark.sanitize
 def test_the_sampler_reads_only_its_own_memory_amid_chaos_and_workers(tmp_path):
     (tmp_path / "chaos").mkdir()
-    assert_unharmed(SampledJob(tmp_path / "chaos", sys.executable, JOBS / "chaos.py", 900, "return"))
+    # To replace a descriptor that another thread uses is the job's own race, and TSan rightly reports it.
+    flags = ["--leave-descriptors"] if SANITIZED == "thread" else []
+    assert_unharmed(SampledJob(tmp_path / "chaos", sys.executable, JOBS / "chaos.py", 900, "return", *flags))
     job = SampledJob(tmp_path, sys.executable, JOBS / "workers.py", "spawn", STEPSCOPE_SAMPLING=200)
     assert job.reasons_in("decode")["sleep"] > 0
 

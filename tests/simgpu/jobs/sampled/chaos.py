@@ -1,13 +1,12 @@
 """Does what could trip a sampler up, checks its own results, and ends with threads still running.
 
-Usage: chaos.py ROUNDS return|exec|_exit
+Usage: chaos.py ROUNDS return|exec|_exit [--leave-descriptors]
 """
 
 import os
 import subprocess
 import sys
 import threading
-import zlib
 
 import sampler
 import simgpu
@@ -77,6 +76,7 @@ def take_the_samplers_descriptors():
             os.dup2(own := os.open("own", os.O_RDONLY), number)
             os.close(own)
             taken.append(number)
+    assert taken, "the sampler has its memory file open"
     return taken
 
 
@@ -93,10 +93,10 @@ rounds, ending = int(sys.argv[1]), sys.argv[2]
 simgpu.launch("kernel", 1)
 sampler.repeat(turn, rounds // 3)
 sampler.kill_on_process_vm_readv()
-taken = take_the_samplers_descriptors()
+taken = [] if "--leave-descriptors" in sys.argv else take_the_samplers_descriptors()
 sampler.repeat(turn, rounds // 3)
 sampler.repeat(last_turn, rounds // 3)
-assert {zlib.crc32(os.read(number, 999)) for number in taken} == {zlib.crc32(bytes(range(256)))}
+assert all(os.read(number, 999) == bytes(range(256)) for number in taken)
 print(f"results=right rounds={sampler.rounds()}", flush=True)
 threading.Thread(target=for_ever, daemon=True).start()
 if ending == "exec":
