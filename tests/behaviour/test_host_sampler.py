@@ -159,8 +159,7 @@ def test_a_job_may_end_in_the_middle_of_a_sample(tmp_path, ending):
 @pytest.mark.sanitize
 def test_the_sampler_reads_only_its_own_memory_amid_chaos_and_workers(tmp_path):
     (tmp_path / "chaos").mkdir()
-    # To replace a descriptor that another thread uses is the job's own race, and TSan rightly reports it.
-    flags = ["--leave-descriptors"] if SANITIZED == "thread" else []
+    flags = ["--sanitized"] if SANITIZED else []
     assert_unharmed(SampledJob(tmp_path / "chaos", sys.executable, JOBS / "chaos.py", 900, "return", *flags))
     job = SampledJob(tmp_path, sys.executable, JOBS / "workers.py", "spawn", STEPSCOPE_SAMPLING=200)
     assert job.reasons_in("decode")["sleep"] > 0

@@ -13,7 +13,7 @@ import time
 from support import product, raw
 
 FAKES = product.BUILD / "replay"
-SANITIZED = os.environ.get("STEPSCOPE_SANITIZED")  # As scripts/sanitize names the sanitizers.
+SANITIZED = "STEPSCOPE_SANITIZED" in os.environ
 
 
 @functools.lru_cache(maxsize=2)

@@ -1,6 +1,9 @@
 """Does what could trip a sampler up, checks its own results, and ends with threads still running.
 
-Usage: chaos.py ROUNDS return|exec|_exit [--leave-descriptors]
+Usage: chaos.py ROUNDS return|exec|_exit [--sanitized]
+
+--sanitized leaves out what a sanitizer cannot bear in any job with threads. Its runtime can hang in a forked
+child, on a lock of its own. And it reports the job's replacing of another thread's descriptor as a race.
 """
 
 import os
@@ -34,6 +37,9 @@ def dying_threads():
 
 
 def children():
+    if sanitized:
+        assert os.waitstatus_to_exitcode(os.waitpid(os.posix_spawnp("true", ["true"], {}), 0)[1]) == 0
+        return
     if (child := os.fork()) == 0:
         os._exit(recurse(7))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
@@ -89,11 +95,11 @@ def for_ever():
         recurse(300)
 
 
-rounds, ending = int(sys.argv[1]), sys.argv[2]
+rounds, ending, sanitized = int(sys.argv[1]), sys.argv[2], "--sanitized" in sys.argv
 simgpu.launch("kernel", 1)
 sampler.repeat(turn, rounds // 3)
 sampler.kill_on_process_vm_readv()
-taken = [] if "--leave-descriptors" in sys.argv else take_the_samplers_descriptors()
+taken = [] if sanitized else take_the_samplers_descriptors()
 sampler.repeat(turn, rounds // 3)
 sampler.repeat(last_turn, rounds // 3)
 assert all(os.read(number, 999) == bytes(range(256)) for number in taken)

@@ -42,7 +42,7 @@ def epoch(method):
 
 
 if __name__ == "__main__":
-    simgpu.launch("kernel", 1)
     start(multiprocessing.get_context("fork"), other_child)
+    simgpu.launch("kernel", 1)
     for method in sys.argv[1:]:
         epoch(method)
