@@ -127,15 +127,14 @@ for _ in range(30):
 def assert_unharmed(job):
     assert "results=right" in job.stdout
     assert any("last_turn" in sample.functions for sample in job.samples), "it still reads stacks at the end"
-    made = job.made_code()
-    assert made["right"] > 10 and made["wrong"] <= 0.01 * made["right"], made
 
 
 @pytest.mark.parametrize("version", PYTHONS)
 def test_nothing_that_a_job_does_trips_the_sampler_up(tmp_path, version):
-    assert_unharmed(
-        SampledJob(tmp_path, python(version), JOBS / "chaos.py", 900, "return", STEPSCOPE_SAMPLING=3000)
-    )
+    job = SampledJob(tmp_path, python(version), JOBS / "chaos.py", 900, "return", STEPSCOPE_SAMPLING=3000)
+    assert_unharmed(job)
+    made = job.made_code()
+    assert made["right"] > 10 and made["wrong"] <= 0.01 * made["right"], made
 
 
 def test_a_job_whose_first_records_are_all_lost_still_gets_its_file(tmp_path):
@@ -158,6 +157,7 @@ def test_a_job_may_end_in_the_middle_of_a_sample(tmp_path, ending):
 
 @pytest.mark.sanitize
 def test_the_sampler_reads_only_its_own_memory_amid_chaos_and_workers(tmp_path):
+    """Names are not judged here: under TSan a sample lasts so long that the job can replace its code twice."""
     (tmp_path / "chaos").mkdir()
     flags = ["--sanitized"] if SANITIZED else []
     assert_unharmed(SampledJob(tmp_path / "chaos", sys.executable, JOBS / "chaos.py", 900, "return", *flags))
