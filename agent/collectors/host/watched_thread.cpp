@@ -9,9 +9,6 @@
 namespace stepscope::agent {
 namespace {
 
-/// A thread with no frames may get a new state whenever it calls Python. The search goes through all threads,
-/// so it is repeated less and less often.
-constexpr Duration kLeastSearchPause = 10ms, kLongestSearchPause = 2s;
 /// Long enough for a write to reach its next page, even one of a megabyte.
 constexpr Duration kDiskWatch = 250us;
 
@@ -30,9 +27,8 @@ HostReason wait_shown_by(const PythonStack& stack) {
 StackReading WatchedThread::read_stack(Instant now) {
   if (!process_.python) return {};
   StackReading reading = process_.python->read_stack(python_thread_, tools_.snapshot);
-  if (reading.stack.empty() && now >= next_search_) {
-    search_pause_ = std::clamp(2 * search_pause_, kLeastSearchPause, kLongestSearchPause);
-    next_search_ = now + search_pause_;
+  if (reading.stack.empty() && searches_.is_due(now)) {
+    searches_.searched(now, false);
     python_thread_ = process_.python->find_thread(tid_, tools_.snapshot);
     reading = process_.python->read_stack(python_thread_, tools_.snapshot);
   }

@@ -1,6 +1,7 @@
 // Takes one sample of one thread: its stack, and the reason why it is there.
 #pragma once
 
+#include "agent/collectors/host/backoff.h"
 #include "agent/collectors/host/contention.h"
 #include "agent/collectors/host/line_history.h"
 #include "agent/collectors/host/python_process.h"
@@ -49,8 +50,9 @@ class WatchedThread {
   ThreadFiles files_;
   Contention contention_;
   PythonThread python_thread_;
-  Instant next_search_;
-  Duration search_pause_{};
+  /// A thread with no frames may get a new state whenever it calls Python. The search goes through all
+  /// threads.
+  Backoff searches_{10ms, 2s};
   std::uint64_t disk_bytes_ = 0;
   std::array<LineHistory, 64> lines_;
 };

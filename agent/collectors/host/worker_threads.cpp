@@ -5,8 +5,6 @@
 namespace stepscope::agent {
 namespace {
 
-/// A scan walks the interpreter's threads, so it is repeated less often while it finds nothing new.
-constexpr Duration kLeastThreadScanPause = 100ms, kLongestThreadScanPause = 4s;
 /// Each costs a reading of its clock in every wait. With more, the producer could be among those left out.
 constexpr std::size_t kMostWorkerThreads = 64;
 /// A job may be close to its limit on descriptors, so a large pool keeps none of ours.
@@ -50,8 +48,7 @@ void WorkerThreads::scan(std::uint32_t waiter, Instant now) {
         seen->stack, [](const PythonFrame& frame) { return !frame.is("/threading.py"); });
     if (target != seen->stack.end()) member.target = target->function->hash;
   }
-  scan_pause_ = std::clamp(changed ? 0s : 2 * scan_pause_, kLeastThreadScanPause, kLongestThreadScanPause);
-  next_scan_ = now + scan_pause_;
+  scans_.searched(now, changed);
 }
 
 void WorkerThreads::count_ended_wait() {
@@ -79,7 +76,7 @@ std::optional<Observation> WorkerThreads::look(const Observation& waiter) {
   if (!waits_for_a_result(waiter.stack)) return std::nullopt;
   if (const std::uint64_t place = place_of(waiter); std::exchange(place_, place) != place)
     waits_ended_.clear();
-  if (waiter.end >= next_scan_) scan(waiter.thread, waiter.end);
+  if (scans_.is_due(waiter.end)) scan(waiter.thread, waiter.end);
   const std::optional<Duration> cpu_time = cpu_time_of(waiter.thread);
   if (std::exchange(waiters_cpu_time_, cpu_time) != cpu_time) count_ended_wait();
 

@@ -37,8 +37,7 @@ class WorkerThreads {
   std::map<std::uint64_t, int> waits_ended_;  ///< By target: in how many waits in a row it has run.
   std::uint64_t place_ = 0;                   ///< Of those waits.
   std::optional<Duration> waiters_cpu_time_;
-  Instant next_scan_;
-  Duration scan_pause_{};
+  Backoff scans_{100ms, 4s};  ///< A scan walks the interpreter's threads.
   std::size_t turn_ = 0;
 };
 

@@ -8,9 +8,6 @@
 namespace stepscope::agent {
 namespace {
 
-/// A scan reads a file for each of the job's threads, so it is repeated less often while it finds nothing
-/// new.
-constexpr Duration kLeastScanPause = 100ms, kLongestScanPause = 4s;
 /// A first look at a child costs up to a millisecond.
 constexpr int kExaminedInAScan = 8;
 constexpr std::size_t kMostChildren = 256, kWorkerCodeBytes = 128 << 10;
@@ -111,8 +108,7 @@ void Workers::scan(Instant now) {
     }
     if (child.role == Role::other && now >= child.next_examination && left-- > 0) examine(child, now);
   }
-  scan_pause_ = std::clamp(changed || left < 0 ? 0s : 2 * scan_pause_, kLeastScanPause, kLongestScanPause);
-  next_scan_ = now + scan_pause_;
+  scans_.searched(now, changed || left < 0);
 }
 
 std::vector<Workers::Child*> Workers::current() {
@@ -126,7 +122,7 @@ std::vector<Workers::Child*> Workers::current() {
 }
 
 std::optional<Observation> Workers::look(Instant now) {
-  if (now >= next_scan_) scan(now);
+  if (scans_.is_due(now)) scan(now);
   const std::vector<Child*> workers = current();
   if (workers.empty()) return std::nullopt;
   Child& worker = *workers[turn_++ % workers.size()];
@@ -135,7 +131,7 @@ std::optional<Observation> Workers::look(Instant now) {
     // Most loaders start new workers for each epoch.
     worker.role = Role::other;
     worker.next_examination = Instant::max();
-    next_scan_ = std::min(next_scan_, now + kLeastScanPause);
+    scans_.hasten(now);
     return std::nullopt;
   }
   worker.idle_looks =

@@ -41,8 +41,7 @@ class Workers {
   SamplingTools& tools_;
   const bool may_read_children_;
   std::map<int, Child> children_;
-  Instant next_scan_;
-  Duration scan_pause_{};
+  Backoff scans_{100ms, 4s};  ///< A scan reads a file for each of the job's threads.
   std::size_t turn_ = 0;
   bool forbidden_ = false;
 };
