@@ -2,11 +2,11 @@
 
 #include <cmath>
 
+#include "analysis/replay/loader.h"
 #include "analysis/replay/rates.h"
 #include "analysis/replay/remedies.h"
 #include "analysis/replay/replay_sum.h"
 #include "analysis/rules/claims.h"
-#include "analysis/rules/habits.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -86,36 +86,6 @@ std::optional<Remedy> late_remedy(LateCause cause) {
                                                                  Remedy::launch, Remedy::sync,
                                                                  Remedy::allocator, Remedy::transfer}};
   return kRemedies[cause];
-}
-
-/// A replay takes a wait for data to last as long in a shorter step, as it does if the loop loads its own
-/// batches. Workers load all the time, so if they fall behind, the wait only grows by what the step loses.
-enum class Loader : std::uint8_t { unknown, in_the_loop, workers };
-
-Loader loader_by_site(const Site& site) {
-  using enum HostReason;
-  if (site.samples == 0) return Loader::unknown;
-  if (site.process == HostProcess::worker) return Loader::workers;
-  const bool own_work = std::ranges::count(std::array{python, native, disk, gil, gc}, site.reason) > 0;
-  return own_work ? Loader::in_the_loop : Loader::unknown;
-}
-
-/// Taking a batch from workers that are ahead costs a little time too, so only a material wait shows them.
-Loader loader_by_ranges(const RankResult& rank) {
-  const std::optional<bool> workers = loader_has_workers(*rank.names);
-  if (workers == false) return Loader::in_the_loop;
-  const Duration waiting =
-      std::min(time_loading(rank.steady, *rank.names), rank.steady.idle[IdleCause::input]);
-  return workers && ratio(waiting, rank.steady.length) >= kMaterial ? Loader::workers : Loader::unknown;
-}
-
-Loader loader_of(const RankResult& rank, const std::vector<Finding>& findings) {
-  const auto input = std::ranges::find(findings, FindingId::input_stall, &Finding::id);
-  if (input == findings.end()) return Loader::unknown;
-  Loader loader = input->sites.empty() ? Loader::unknown : loader_by_site(input->sites[0]);
-  if (loader == Loader::unknown) loader = loader_by_ranges(rank);
-  // Waits in a few slow steps may be the start of an epoch, when even quick workers have nothing ready.
-  return loader == Loader::workers && input->overlaps ? Loader::unknown : loader;
 }
 
 /// Whether the step could be this short only with a loader that is far faster than today's.
@@ -205,14 +175,8 @@ class Predictor {
 
   /// The typical rank's class if it spent that much less of each step in collectives.
   StepClass class_without(Duration waiting) const {
-    const Step& sum = facts_.typical.steady;
-    Step rest{.length = sum.length,
-              .source = sum.source,
-              .measured = sum.measured,
-              .budget = sum.budget,
-              .idle = sum.idle,
-              .tallies = sum.tallies};
-    const Duration less = std::min(waiting * sum.count, sum.budget[BudgetPart::communication]);
+    Step rest = facts_.typical.steady;
+    const Duration less = std::min(waiting * rest.count, rest.budget[BudgetPart::communication]);
     rest.length -= less;
     rest.budget[BudgetPart::communication] -= less;
     return classify(rest, recoverable_time(rest));
