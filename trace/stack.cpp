@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "trace/text.h"
 
@@ -76,6 +77,13 @@ std::vector<StackFrame> frames_of(const Names& names, NameId stack) {
     frames.push_back(node->frame);
   std::ranges::reverse(frames);
   return frames;
+}
+
+std::vector<NameId> frame_ids_of(const Names& names, NameId stack) {
+  std::vector<NameId> ids;
+  while (const auto node = node_of(names, stack)) ids.push_back(std::exchange(stack, node->caller));
+  std::ranges::reverse(ids);
+  return ids;
 }
 
 CodeOwner owner_of(std::string_view file) {

@@ -40,6 +40,8 @@ NameId intern_stack(std::span<const StackFrame> frames, const std::function<Name
 std::optional<StackNode> node_of(const Names& names, NameId stack);
 /// Outermost first.
 std::vector<StackFrame> frames_of(const Names& names, NameId stack);
+/// The ids of those frames, each of which stands for the stack down to it.
+std::vector<NameId> frame_ids_of(const Names& names, NameId stack);
 
 /// Whose code a file holds, by its path alone. Later values are nearer to the user.
 enum class CodeOwner : std::uint8_t {

@@ -20,18 +20,12 @@ struct SiteSum {
   std::map<std::pair<HostPhase, std::string>, Duration> calls;
 };
 
-std::vector<NameId> stack_and_callers(const Names& names, NameId stack) {
-  std::vector<NameId> frames;
-  while (const auto node = node_of(names, stack)) frames.push_back(std::exchange(stack, node->caller));
-  return frames;
-}
-
 /// The time of each frame, with that of the frames which it calls.
 std::unordered_map<NameId, Duration> time_under_frames(const Names& names,
                                                        std::span<const StackShare> stacks) {
   std::unordered_map<NameId, Duration> times;
   for (const StackShare& share : stacks)
-    for (const NameId frame : stack_and_callers(names, share.stack)) times[frame] += share.time;
+    for (const NameId frame : frame_ids_of(names, share.stack)) times[frame] += share.time;
   return times;
 }
 
@@ -39,7 +33,7 @@ std::unordered_map<NameId, Duration> time_under_frames(const Names& names,
 std::size_t shared_frames(const Names& names, NameId stack, const std::unordered_map<NameId, Duration>& times,
                           Duration total) {
   constexpr double kNearlyAll = 0.9;
-  return std::ranges::count_if(stack_and_callers(names, stack),
+  return std::ranges::count_if(frame_ids_of(names, stack),
                                [&](NameId frame) { return ratio(times.at(frame), total) >= kNearlyAll; });
 }
 

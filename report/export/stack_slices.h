@@ -20,10 +20,8 @@ class StackSlices {
   /// Samples come in order. Each lasts until its thread's next one, or for its weight if that one is far off.
   void add(const HostSample& sample) {
     std::vector<Slice> stack;
+    for (const NameId frame : frame_ids_of(names_, sample.stack)) stack.push_back({.frame = frame});
     if (sample.reason != HostReason::unknown) stack.push_back({.reason = sample.reason});
-    for (NameId at = sample.stack; node_of(names_, at); at = node_of(names_, at)->caller)
-      stack.push_back({.frame = at});
-    std::ranges::reverse(stack);
 
     std::vector<std::size_t>& open = open_[sample.thread];
     const bool follows =
