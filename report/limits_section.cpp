@@ -86,7 +86,7 @@ constexpr double kWellTunedFrom = 0.4, kWellTunedTo = 0.55;
 std::string_view mfu_standing(double mfu) {
   if (mfu > kWellTunedTo) return "above";
   if (mfu >= kWellTunedFrom) return "within";
-  return analysis::under_half(mfu, kWellTunedFrom) ? "far below" : "below";
+  return under_half(mfu, kWellTunedFrom) ? "far below" : "below";
 }
 
 std::string mfu_line(const analysis::Efficiency& efficiency) {

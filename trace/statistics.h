@@ -9,6 +9,9 @@
 
 namespace stepscope {
 
+constexpr bool over_half(auto part, auto whole) { return 2 * part > whole; }
+constexpr bool under_half(auto part, auto whole) { return 2 * part < whole; }
+
 /// Interpolates between neighbours. `values` must not be empty. For numbers and Durations.
 template <class T>
 T quantile(std::vector<T> values, double q) {

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/timeline/call_log.h"
 #include "trace/statistics.h"
 
 namespace stepscope::agent {
@@ -36,7 +37,7 @@ void GpuPace::add(const HostStep& step) {
   // A pause is its own step's, even where that step also waits for the work of others.
   const Duration pause = in_loop && step.silent > usual_ ? step.silent - usual_ : Duration{};
   last.length -= pause;
-  if (in_loop && unwaited_ > 0 && 2 * step.blocked > last.length &&
+  if (in_loop && unwaited_ > 0 && over_half(step.blocked, last.length) &&
       last.length > scaled(before, kOtherPace)) {
     const Duration made_up = std::clamp(lead_, Duration{}, step.blocked);
     lead_ -= made_up;
@@ -56,7 +57,6 @@ void GpuPace::add(const HostStep& step) {
 void GpuPace::allow_for_a_filled_queue() {
   // A host that loses its CPU is slow to launch too, but hardly in this many steps in a row.
   constexpr std::size_t kStepsOfAFullQueue = 6;
-  constexpr double kQueuedLaunches = 1024;
   if (held_.size() < kStepsOfAFullQueue + kFewestStepsAhead) return;
   const auto held_up = [](const Held& held) { return held.step.throttled > Duration{}; };
   const auto full = held_.end() - kStepsOfAFullQueue;
@@ -74,8 +74,8 @@ void GpuPace::allow_for_a_filled_queue() {
     --first;
   Duration gained{};
   for (auto held = first; held <= full; ++held) gained += std::max(pace - held->length, Duration{});
-  const double queues =
-      ratio(gained + long_lead(), pace) * static_cast<double>(full->step.launches) / kQueuedLaunches;
+  const double queues = ratio(gained + long_lead(), pace) * static_cast<double>(full->step.launches) /
+                        analysis::kLaunchQueueDepth;
   if (ratio(gained, pace) < kFewestStepsAhead || queues < 1 / kOtherPace || queues > kOtherPace) return;
   for (auto held = first; held <= full; ++held) held->length = std::max(held->length, pace);
   lead_ += gained;
@@ -108,7 +108,7 @@ void GpuPace::end_at(Time on_gpu) {
   if (held_.empty()) return;
   const Duration missing = on_gpu - start_ - length_of_last(held_.size());
   Duration& last = held_.back().length;
-  if (unwaited_ > 0 && 2 * std::chrono::abs(missing) > usual_)
+  if (unwaited_ > 0 && over_half(std::chrono::abs(missing), usual_))
     share(unwaited_, length_of_last(unwaited_) + missing);
   else if (last + missing > Duration{})
     last += missing;

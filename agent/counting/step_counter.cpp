@@ -115,7 +115,7 @@ void StepCounter::advance(Time settled) {
   count_found();
   begun_ ? scan(settled) : skip_to(settled);
   pace_.release(scanned_);
-  if (short_steps_.count > 0) emit(std::exchange(short_steps_, {.count = 0}));
+  emit_short_steps();
 }
 
 void StepCounter::finish() {
@@ -302,15 +302,19 @@ bool StepCounter::may_be_a_step(std::string_view label) const {
 }
 
 void StepCounter::gather(const Step& step) {
-  if (short_steps_.count > 0 && !alike(short_steps_, step)) emit(std::exchange(short_steps_, {.count = 0}));
+  if (!alike(short_steps_, step)) emit_short_steps();
   merge(short_steps_, step);
-  if (short_steps_.length >= kShortestEntry || step.slow) emit(std::exchange(short_steps_, {.count = 0}));
+  if (short_steps_.length >= kShortestEntry || step.slow) emit_short_steps();
+}
+
+void StepCounter::emit_short_steps() {
+  if (short_steps_.count > 0) emit(std::exchange(short_steps_, {.count = 0}));
 }
 
 void StepCounter::flush() {
   pace_.flush();
   series_.on_recording_stopped();
-  if (short_steps_.count > 0) emit(std::exchange(short_steps_, {.count = 0}));
+  emit_short_steps();
 }
 
 void StepCounter::emit(Step step) {

@@ -63,6 +63,7 @@ class StepCounter {
   bool overdue() const;
 
   void gather(const Step& step);
+  void emit_short_steps();
   void flush();
   void emit(Step step);
 

@@ -54,7 +54,7 @@ bool HostLoad::gpu_busy() const {
 
 bool HostLoad::host_mostly_waits() const {
   return steady() && std::all_of(ticks_.begin(), ticks_.begin() + kSteadyTicks, [](const TickLoad& tick) {
-           return 2 * tick.host.launching < tick.length || 2 * tick.host.blocked > tick.length;
+           return under_half(tick.host.launching, tick.length) || over_half(tick.host.blocked, tick.length);
          });
 }
 

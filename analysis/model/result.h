@@ -14,6 +14,7 @@
 #include "analysis/model/savings.h"
 #include "analysis/model/site.h"
 #include "trace/info.h"
+#include "trace/statistics.h"
 #include "trace/step.h"
 
 namespace stepscope::analysis {
@@ -134,9 +135,6 @@ struct JobResult {
 
 /// With fewer steps than this, what the job always does cannot be told from chance.
 inline constexpr std::int64_t kFewestSteps = 3;
-
-constexpr bool over_half(auto part, auto whole) { return 2 * part > whole; }
-constexpr bool under_half(auto part, auto whole) { return 2 * part < whole; }
 
 /// Whether a slow step is so rare, or so unlike any traced one, that no mean step holds a part of it.
 inline bool is_pause(const RankResult& rank, const Step& step) {

@@ -1,7 +1,6 @@
 #include "analysis/replay/host_side.h"
 
 #include "analysis/replay/gpu_side.h"
-#include "analysis/replay/rates.h"
 #include "analysis/timeline/batch_copy.h"
 #include "analysis/timeline/call_log.h"
 #include "analysis/timeline/main_threads.h"

@@ -1,8 +1,6 @@
 // The rates that a replay assumes because the recording cannot show them.
 #pragma once
 
-#include <cstdint>
-
 #include "trace/time.h"
 
 namespace stepscope::analysis {
@@ -13,10 +11,6 @@ inline constexpr Duration kGraphNodeGap = 500ns;
 /// What pinned copies reach over 16 lanes of PCIe 4, in bytes a second: four fifths of the link's 31.5 GB/s.
 /// Newer links are faster, so copies that this hides are hidden there too.
 inline constexpr double kPinnedBytesPerSecond = 25e9;
-
-/// The driver holds a launch back while about this many are queued. A step that shows more uses its own
-/// depth.
-inline constexpr std::int32_t kLaunchQueueDepth = 1024;
 
 /// A launch that finds room in the queue returns in about this long on an H100's host, while it is traced.
 /// It is used only until the job has shown launches of its own that were not held back.

@@ -1,6 +1,7 @@
 // Steps become slower and stay so, either at one moment or little by little.
 #include "analysis/model/paces.h"
 #include "analysis/rules/words.h"
+#include "analysis/timeline/call_log.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -28,7 +29,7 @@ bool mostly_traced(const OrdinarySteps& steps, std::size_t from, std::size_t to)
 /// A host that never waits for the GPU launches its first steps at its own pace, until the queue is full.
 /// Steps that were timed by their calls then seem to slow down, though the GPU's pace has not changed.
 bool only_filled_the_queue(const OrdinarySteps& steps, const Slowdown& found) {
-  constexpr double kMostQueuedLaunches = 2048;  // Twice the driver's usual depth.
+  constexpr double kMostQueuedLaunches = 2 * kLaunchQueueDepth;  // Some drivers queue more than is usual.
   const auto total = [&](Tally tally, std::size_t from, std::size_t to) {
     std::int64_t sum = 0;
     for (std::size_t i = from; i < to; ++i) sum += steps[i].tallies[tally];

@@ -45,8 +45,7 @@ std::string_view worker_remedy(const HostEvidence& evidence) {
            "that module before they start.";
   if (evidence.workers->threads && (evidence.reason == python || evidence.reason == gil))
     return "Threads take turns at Python, so more of them will not help. Prepare batches in worker "
-           "processes, "
-           "or make that line cheaper.";
+           "processes, or make that line cheaper.";
   if (evidence.reason == throttled)
     return "More workers will not help under this CPU limit. Raise the limit, or make that line cheaper.";
   if (evidence.reason == descheduled)

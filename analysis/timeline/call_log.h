@@ -17,6 +17,9 @@ inline constexpr Duration kSilence = 1ms;
 /// An idle GPU starts work within microseconds of the launch's return, so after this long something held it.
 inline constexpr Duration kLaunchLatency = 50us;
 
+/// The driver holds a launch back while about this many are queued.
+inline constexpr std::int32_t kLaunchQueueDepth = 1024;
+
 /// How a call that took `length` held the host up, if it did.
 constexpr std::optional<HostSpan::Kind> span_in_call(CallKind kind, Duration length) {
   constexpr Duration kThrottled = 100us;  // A launch costs microseconds, unless it finds the queue full.
