@@ -61,6 +61,9 @@ class ByteStream::File final : public Source {
     size = static_cast<std::uint64_t>(status.st_size);
     descriptor_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!descriptor_) fail(errno);
+    // SQLite reads a summary's pages out of order, and would wait for the disk at every jump.
+    constexpr off_t kReadAheadBytes = 512 << 10;
+    posix_fadvise(descriptor_.get(), 0, kReadAheadBytes, POSIX_FADV_WILLNEED);
   }
 
   void seek(std::uint64_t to) {
