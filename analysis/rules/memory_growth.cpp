@@ -1,7 +1,6 @@
 // GPU or host memory climbs step after step. The finding names the rank and the memory that run out first.
 #include "analysis/gpu/steady_climb.h"
 #include "analysis/rules/words.h"
-#include "trace/sort.h"
 
 namespace stepscope::analysis {
 namespace {
@@ -30,9 +29,12 @@ std::vector<MemoryLevel> memory_levels(const RankResult& rank, Counter counter, 
   for (const Step& step : rank.steps)
     if (const std::optional<float> mib = mean_of(step.counters, counter); mib && !step.warmup)
       levels.push_back({&step, sign * *mib});
-  // Thinned entries overlap, so the one that starts last need not be the newest.
-  sort_by(levels, [](const MemoryLevel& level) { return level.step->end; });
   return levels;
+}
+
+/// Thinned entries overlap, so the one that starts last need not be the newest.
+double newest_mib(const std::vector<MemoryLevel>& levels) {
+  return std::ranges::max(levels, {}, [](const MemoryLevel& level) { return level.step->end; }).mib;
 }
 
 std::optional<Climb> material_climb(const std::vector<MemoryLevel>& levels) {
@@ -52,8 +54,8 @@ std::optional<MemoryLeak> gpu_leak(const RankResult& rank) {
                     "Look for tensors that outlive their step, such as a list or a sum of losses without "
                     "detach(). If nothing does, check nvidia-smi for another process on this GPU.",
                     *climb,
-                    sformat("{} of {} is in use", mib_text(used.back().mib), mib_text(size)),
-                    size - used.back().mib,
+                    sformat("{} of {} is in use", mib_text(newest_mib(used)), mib_text(size)),
+                    size - newest_mib(used),
                     climb->mib_per_second};
 }
 
@@ -62,7 +64,7 @@ std::optional<MemoryLeak> host_leak(const RankResult& rank) {
                                  taken = memory_levels(rank, Counter::host_free_mib, -1);
   if (taken.empty()) return std::nullopt;
   const std::optional<Climb> own = material_climb(held), all = material_climb(taken);
-  const double free = -taken.back().mib;
+  const double free = -newest_mib(taken);
   if (own)
     // The other ranks on the machine leak as much, and take from the same memory.
     return MemoryLeak{
@@ -71,7 +73,7 @@ std::optional<MemoryLeak> host_leak(const RankResult& rank) {
         "Look for a list, a cache or a log that grows with each step. tracemalloc or memray "
         "names the line.",
         *own,
-        sformat("the process holds {}, and {} is left", mib_text(held.back().mib), mib_text(free)),
+        sformat("the process holds {}, and {} is left", mib_text(newest_mib(held)), mib_text(free)),
         free,
         std::max(own->mib_per_second, all ? all->mib_per_second : 0)};
   if (!all || all->to.step->start - all->from.step->start < kShortestOutsideGrowth ||
