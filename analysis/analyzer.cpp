@@ -126,6 +126,17 @@ class Analyzer::Impl {
     return coverage_ == Coverage::nothing ? time_check_.released() : covered_since_;
   }
 
+  std::vector<Step> early_steps() const {
+    std::vector<Step> steps = (coverage_ == Coverage::gpu ? measured_ : unmeasured_).early_steps();
+    for (Step& step : steps) {
+      if (coverage_ != Coverage::gpu) strip_to_host(step);
+      // A host that does not wait for the GPU may run ahead of it, and its calls then time no step.
+      if (!step.measured && !step.warmup && step.tallies[Tally::host_wait_ns] == 0) return {};
+      step.step_class = classify(step);
+    }
+    return steps;
+  }
+
   void describe(Step& step) {
     if (!step.measured) step.stacks = samples_.sum({step.start, step.end}, Occasion::other);
     trim(step.stacks, kMostStacks, names_);
@@ -362,6 +373,7 @@ Analyzer::~Analyzer() = default;
 void Analyzer::feed(const Activity& activity, Time complete_until) { impl_->feed(activity, complete_until); }
 void Analyzer::finish() { impl_->finish(); }
 Time Analyzer::settled_until() const { return impl_->settled_until(); }
+std::vector<Step> Analyzer::early_steps() const { return impl_->early_steps(); }
 void Analyzer::describe(Step& step) { impl_->describe(step); }
 RankTotals Analyzer::totals(const std::optional<Stall>& stall) const { return impl_->totals(stall); }
 

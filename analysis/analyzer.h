@@ -41,6 +41,9 @@ class Analyzer {
 
   /// No step that is still to come was launched before this.
   Time settled_until() const;
+  /// A preview of a loop's first steps, while they are held back until its warm-up has been judged. They lack
+  /// their counters and stacks, and still come out later.
+  std::vector<Step> early_steps() const;
   /// Gives its counters, its stacks and its class to a step that the caller has timed by the calls alone.
   void describe(Step& step);
 

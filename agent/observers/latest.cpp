@@ -31,14 +31,11 @@ LatestFigures& latest_figures() {
   return figures;
 }
 
-class LatestObserver : public Observer {
+/// The steps that the figures are about.
+class LatestSteps {
  public:
-  explicit LatestObserver(ObserverContext context) : context_(std::move(context)) {}
-
-  void on_step(const Step& step) override {
-    if (!latest_figures().wanted || step.source == StepSource::none) return;
+  void add(const Step& step) {
     recent_.add(step);
-    fresh_ = true;
     job_step_ = step.job_step ? std::optional(*step.job_step + step.count - 1) : std::nullopt;
     if (step.warmup) return;
     if (seconds_.empty() || step.end - seconds_.back().when.start > 1s) seconds_.push_back({{step.start}});
@@ -50,29 +47,16 @@ class LatestObserver : public Observer {
     while (step.end - seconds_.front().when.end > kLatestSpan) seconds_.pop_front();
   }
 
-  void on_status() override {
-    if (seconds_.empty()) return;
+  Time stale_after() const {
     const Second& last = seconds_.back();
-    const Duration quiet = context_.rank.agent->updated - last.when.end;
-    if (!std::exchange(fresh_, false)) {
-      if (quiet > std::max(kLatestSpan, kStepsUntilStale * last.length / last.steps)) publish("");
-      return;
-    }
-    const report::Pulse pulse = recent_.pulse(context_.rank, context_.names, {});
-    if (!pulse.trains) return;
-    if (!latest_figures().device) latest_figures().device = context_.rank.device;
-    publish(json_of(pulse));
+    return last.when.end + std::max(kLatestSpan, kStepsUntilStale * last.length / last.steps);
   }
 
- private:
-  /// The steps of about a second.
-  struct Second {
-    Interval when;
-    Duration length{};
-    std::int64_t steps = 0, tokens = 0;
-  };
-
-  std::string json_of(const report::Pulse& pulse) const {
+  /// Empty if the rank does not train, or is still warming up.
+  std::string json(const RankInfo& rank, const Names& names) const {
+    if (seconds_.empty()) return "";
+    const report::Pulse pulse = recent_.pulse(rank, names, {});
+    if (!pulse.trains) return "";
     Second all;
     for (const Second& second : seconds_) {
       all.length += second.length;
@@ -97,6 +81,51 @@ class LatestObserver : public Observer {
     return text.str();
   }
 
+ private:
+  /// The steps of about a second.
+  struct Second {
+    Interval when;
+    Duration length{};
+    std::int64_t steps = 0, tokens = 0;
+  };
+
+  report::RecentSteps recent_;
+  std::deque<Second> seconds_;
+  std::optional<std::int64_t> job_step_;
+};
+
+class LatestObserver : public Observer {
+ public:
+  explicit LatestObserver(ObserverContext context) : context_(std::move(context)) {}
+
+  void on_step(const Step& step) override {
+    if (!latest_figures().wanted || step.source == StepSource::none) return;
+    steps_.add(step);
+    fresh_ = true;
+  }
+
+  void on_status() override {
+    if (!latest_figures().wanted) return;
+    const std::vector<Step> early = context_.early_steps();
+    if (early.empty()) {
+      if (std::exchange(fresh_, false)) offer(steps_);
+    } else if (std::exchange(early_until_, early.back().end) != early.back().end) {
+      LatestSteps first;
+      for (const Step& step : early) first.add(step);
+      offer(first);
+    }
+    if (context_.rank.agent->updated > stale_after_) publish("");
+  }
+
+ private:
+  void offer(const LatestSteps& steps) {
+    std::string json = steps.json(context_.rank, context_.names);
+    if (json.empty()) return;
+    if (!latest_figures().device) latest_figures().device = context_.rank.device;
+    stale_after_ = steps.stale_after();
+    publish(std::move(json));
+  }
+
   void publish(std::string json) const {
     LatestFigures& figures = latest_figures();
     if (figures.device != context_.rank.device) return;
@@ -105,10 +134,9 @@ class LatestObserver : public Observer {
   }
 
   ObserverContext context_;
-  report::RecentSteps recent_;
-  std::deque<Second> seconds_;
-  std::optional<std::int64_t> job_step_;
+  LatestSteps steps_;
   bool fresh_ = false;
+  Time early_until_ = kMinTime, stale_after_ = kMaxTime;
 };
 
 }  // namespace

@@ -18,6 +18,7 @@ struct ObserverContext {
   const Names& names;  ///< For the ids in each step.
   /// Writes one line to the job's stderr, and stores it in the file. Every call is shown.
   std::function<void(const Warning&)> warn;
+  std::function<std::vector<Step>()> early_steps;  ///< See Analyzer::early_steps.
 };
 
 /// Runs on the session's thread. One that throws is reported once and then left out.

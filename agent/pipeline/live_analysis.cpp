@@ -27,7 +27,8 @@ std::size_t record_count(const Activity& activity) {
 struct LiveAnalysis::Rank {
   Rank(LiveAnalysis& owner, RankInfo described)
       : info(std::move(described)),
-        context{owner.settings_, info, owner.names_, owner.outputs_.warn},
+        context{owner.settings_, info, owner.names_, owner.outputs_.warn,
+                [this] { return analyzer.early_steps(); }},
         analyzer(owner.names_, info.gpu, owner.settings_.analysis,
                  {.step = [this, &owner](Step step) { owner.on_found(*this, std::move(step)); },
                   .cut = [this](const analysis::StepView& view) { counter.note_cut(view); }}),

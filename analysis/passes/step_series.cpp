@@ -9,6 +9,8 @@ namespace {
 /// Warm-up is judged once this many steps have taken this long. More steps give a better steady state to
 /// compare with, but a job with long steps should not wait long for its first verdict.
 constexpr std::array<std::pair<std::size_t, Duration>, 3> kEnoughForWarmup{{{64, 0s}, {16, 20s}, {4, 150s}}};
+/// With fewer, the first step would be all of the earlier half, and nothing could show that warm-up is over.
+constexpr std::size_t kFewestEarlySteps = 4;
 /// A step is unlike the steady ones if it is this many median deviations away, which chance rarely gives.
 constexpr int kFarDeviations = 5;
 /// Steady steps can be identical, so it must also differ by enough to matter: in length, or in ops.
@@ -92,6 +94,17 @@ std::optional<Duration> StepSeries::usual_length() const {
   for (const Seen& seen : recent_) lengths.push_back(seen.length);
   if (!lengths.empty()) return median(std::move(lengths));
   return waiting_.empty() ? std::nullopt : std::optional(waiting_.back().step.length);
+}
+
+std::vector<Step> StepSeries::early_steps() const {
+  std::vector<Step> steps;
+  if (warm_ || waiting_.size() < kFewestEarlySteps) return steps;
+  StepSeries copy([&](Step step) { steps.push_back(std::move(step)); });
+  copy.waiting_ = waiting_;
+  copy.find_warmup();
+  // Warm-up that fills the earlier half may go on in the later one.
+  if (!copy.waiting_[waiting_.size() / 2 - 1].step.warmup) copy.release(true);
+  return steps;
 }
 
 /// The later half stands for the steady state. Warm-up lasts while the first steps differ from it.

@@ -21,6 +21,9 @@ class StepSeries : public StepListener {
   void on_new_loop() override;
   std::optional<Duration> usual_length() const override;
 
+  /// The steps that wait for warm-up to be judged, as they would come out if the recording stopped now. There
+  /// are none until they have settled.
+  std::vector<Step> early_steps() const;
   /// How many steps were left out, because records were missing from them or could not be true.
   std::int64_t torn_steps() const { return torn_; }
 

@@ -1,5 +1,7 @@
 #include "analysis/steps/step_cutter.h"
 
+#include <bit>
+
 #include "analysis/steps/learn.h"
 #include "analysis/steps/signs.h"
 #include "analysis/steps/step_ranges.h"
@@ -12,6 +14,8 @@ namespace {
 /// The most that is ever held: three steps of 200,000 kernels.
 constexpr std::size_t kMostOps = 640'000, kMostRanges = 200'000;
 constexpr Duration kSlice = 5s;
+/// A step is cut only once the next has begun on the GPU, which takes some time after its mark.
+constexpr Duration kWorkAfterMark = 250ms;
 
 Time last_end(const std::deque<Work>& work) { return std::ranges::max(work, {}, &Work::end).end; }
 
@@ -43,10 +47,10 @@ StepCutter::StepCutter(KernelCatalog& kernels, std::string step_range, StepListe
 void StepCutter::add(const Range& range) {
   if (backlog_.ranges.size() == kMostRanges) backlog_.ranges.pop_front();
   backlog_.ranges.push_back(range);
-  // The job has said what a step is, so the first look need wait only for the work of a few.
-  if (!rule_ && kernels_.names()[range.name].starts_with(kMarkedStep) && ++marks_ == kFewestTurns &&
-      next_look_ != kMaxTime)
-    next_look_ = std::min(next_look_, range.end + 1s);
+  // The job has said what a step is, so it is looked at after a few, and again each time that they double.
+  if (!rule_ && kernels_.names()[range.name].starts_with(kMarkedStep) && ++marks_ >= kFewestTurns &&
+      std::has_single_bit(marks_) && next_look_ != kMaxTime)
+    next_look_ = std::min(next_look_, range.end + kWorkAfterMark);
 }
 
 void StepCutter::catch_up(Time now) {

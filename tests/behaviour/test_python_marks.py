@@ -77,6 +77,24 @@ for number in range(12):
     assert [step["job_step"] for step in job.report["ranks"][0]["steps"]] == list(range(11))
 
 
+def test_figures_come_before_the_warm_up_is_judged(tmp_path):
+    """The analysis holds back a loop's first 64 steps, for up to 20 s. The first one here is warm-up."""
+    script = """
+import json, time, simgpu, stepscope
+for number in range(60):
+    with stepscope.step(number):
+        simgpu.launch("gemm", 10_000)
+        time.sleep(1 if number == 0 else 0)
+        simgpu.launch("gemm", 240_000)
+        simgpu.item()
+    if "goodput" in stepscope.latest():
+        break
+print(json.dumps(stepscope.latest()))
+"""
+    latest = json.loads(live(tmp_path, sys.executable, "-c", script, PYTHONPATH=PACKAGE).stdout)
+    assert (latest["class"], latest["compute_ms"]) == ("gpu_bound", pytest.approx(250, rel=0.01))
+
+
 @pytest.fixture(scope="module")
 def left_on(tmp_path_factory):
     """A job that leaks 512 KiB of host memory in each step, and is traced in windows."""

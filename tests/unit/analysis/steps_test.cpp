@@ -284,6 +284,41 @@ TEST(Steps, WarmUpIsFoundNotAssumed) {
   }
 }
 
+/// A running job's marked steps of about 100 ms, of which the first `warmup` wait for the host.
+std::vector<Step> early_steps(int count, int warmup, Coverage coverage = Coverage::gpu, bool waits = true) {
+  SimulatedJob job;
+  job.cover(coverage);
+  for (int step = 0; step < count; ++step) {
+    const Time since = job.now;
+    job.pause(step < warmup ? 900ms : waits ? 0ms : 50ms);
+    job.micro_batch(4, 3300us);
+    if (waits) job.synchronize();
+    job.range(sformat("{} {}", kMarkedStep, step), since);
+  }
+  Analyzer analyzer(*job.names, {}, {}, {[](const Step&) { ADD_FAILURE() << "warm-up was judged"; }});
+  analyzer.feed(job.activity, job.now + 1s);
+  return analyzer.early_steps();
+}
+
+TEST(Steps, MarkedStepsAreShownEarlyOnceTheyHaveSettled) {
+  EXPECT_TRUE(early_steps(3, 0).empty());
+  EXPECT_TRUE(early_steps(7, 3).empty());
+  for (const auto& [count, warmup] : {std::pair(5, 0), {5, 1}, {9, 3}}) {
+    const std::vector<Step> steps = early_steps(count, warmup);
+    ASSERT_EQ(std::ssize(steps), count - 1);
+    EXPECT_EQ(std::ranges::count_if(steps, &Step::warmup), warmup);
+    EXPECT_EQ(steps.back().step_class, StepClass::gpu);
+  }
+}
+
+TEST(Steps, CallsAloneShowNoEarlyStepsOfAHostThatMayRunAhead) {
+  EXPECT_TRUE(early_steps(12, 0, Coverage::calls, false).empty());
+  const std::vector<Step> steps = early_steps(12, 0, Coverage::calls);
+  ASSERT_FALSE(steps.empty());
+  EXPECT_NEAR(to_ms(steps.back().length), 99, 1);
+  EXPECT_EQ(steps.back().step_class, StepClass::unknown);
+}
+
 TEST(Steps, ARecurringPauseInTheSecondStepIsNotWarmUp) {
   SimulatedJob job;
   for (int step = 0; step < 30; ++step) {
