@@ -13,7 +13,7 @@ namespace {
 
 /// The most that is ever held: three steps of 200,000 kernels.
 constexpr std::size_t kMostOps = 640'000, kMostRanges = 200'000;
-constexpr Duration kSlice = 5s;
+constexpr Duration kSlice = 5s, kLookPeriod = 1s;
 /// A step is cut only once the next has begun on the GPU, which takes some time after its mark.
 constexpr Duration kWorkAfterMark = 250ms;
 
@@ -47,9 +47,12 @@ StepCutter::StepCutter(KernelCatalog& kernels, std::string step_range, StepListe
 void StepCutter::add(const Range& range) {
   if (backlog_.ranges.size() == kMostRanges) backlog_.ranges.pop_front();
   backlog_.ranges.push_back(range);
-  // The job has said what a step is, so it is looked at after a few, and again each time that they double.
-  if (!rule_ && kernels_.names()[range.name].starts_with(kMarkedStep) && ++marks_ >= kFewestTurns &&
-      std::has_single_bit(marks_) && next_look_ != kMaxTime)
+  if (next_look_ == kMaxTime || !kernels_.names()[range.name].starts_with(kMarkedStep)) return;
+  // A job that marks its steps may be logging their figures. So it is looked at soon after a pause, and at
+  // first after a few steps, and again each time that they double.
+  if (rule_)
+    next_look_ = std::min(next_look_, range.end + kLookPeriod);
+  else if (++marks_ >= kFewestTurns && std::has_single_bit(marks_))
     next_look_ = std::min(next_look_, range.end + kWorkAfterMark);
 }
 
@@ -74,7 +77,7 @@ void StepCutter::schedule(Time now) {
   } else if (rule_) {
     // A job that has gone quiet is looked at less and less often.
     const Duration quiet = now - backlog_.work.back().start;
-    next_look_ = now + std::max({Duration(1s), listener_.usual_length().value_or(0s) / 4, quiet});
+    next_look_ = now + std::max({kLookPeriod, listener_.usual_length().value_or(0s) / 4, quiet});
     look_at_size_ = std::min(size + std::max<std::size_t>(size / 2, 1 << 14), kMostOps);
   } else {
     next_look_ = now + std::max(kFirstLook, now - backlog_.work.front().start);

@@ -154,8 +154,8 @@ def test_a_framework_logs_our_figures_to_tensorboard_beside_its_loss(frameworks,
     losses = dict(logs[name][f"{prefix}loss"])
     for figure in ("step_ms", "compute_ms", "idle_ms", "goodput", "tokens_per_second"):
         values = dict(logs[name][f"{prefix}stepscope/{figure}"])
-        assert len(values) >= 2 and min(values.values()) > 0
-        assert list(values) == list(losses)[-len(values) :]
+        # The first loop's figures may go stale just as the second begins, which leaves a gap.
+        assert set(list(losses)[-2:]) <= set(values) <= set(losses) and min(values.values()) > 0
     classes = [values for tag, values in logs[name].items() if tag.startswith(f"{prefix}stepscope/class/")]
     assert sum(dict(values).get(max(losses), 0) for values in classes) == 1
 

@@ -319,6 +319,20 @@ TEST(Steps, CallsAloneShowNoEarlyStepsOfAHostThatMayRunAhead) {
   EXPECT_EQ(steps.back().step_class, StepClass::unknown);
 }
 
+TEST(Steps, MarkedStepsComeOutPromptlyAfterALongPause) {
+  SimulatedJob job;
+  for (int step = 0; step < 130; ++step) {
+    job.pause(step == 100 ? 70s : 0s);
+    const Time since = job.now;
+    job.micro_batch(4, 3300us), job.synchronize();
+    job.range(sformat("{} {}", kMarkedStep, step), since);
+  }
+  int count = 0;
+  Analyzer analyzer(*job.names, {}, {}, {[&](const Step&) { ++count; }});
+  analyzer.feed(job.activity, job.now);
+  EXPECT_GE(count, 118);
+}
+
 TEST(Steps, ARecurringPauseInTheSecondStepIsNotWarmUp) {
   SimulatedJob job;
   for (int step = 0; step < 30; ++step) {
