@@ -18,9 +18,10 @@ std::string without_spelling(std::string_view name) {
 }
 
 bool names_tf32(std::string_view name) {
+  if (contains_any(name, {"c1688", "cf32"})) return false;  // Complex products have no form in 16 bits.
   if (contains_any(name, {"tf32", "tfloat32"})) return true;
   // An instruction of depth 8 that accumulates in FP32 takes TF32, unless the name gives a 16-bit type.
-  return !half_precision(name) && contains_any(name, {"s1688", "s16168gemm", "_sss_"});
+  return !half_precision(name) && contains_any(name, {"s1688", "s16168gemm", "x8gemm_f32", "_sss_"});
 }
 
 Shortfall shortfall_of(std::string_view name, KernelKind kind) {

@@ -16,18 +16,23 @@ bool names_tensor_cores(std::string_view name) {
                        "c1688",     "s16816",        "h16816",  "i8816", "i16832", "flash",    "fmha"});
 }
 
+/// Kernels for which neither 16 bits nor other sizes would help: those that do little with each byte, and
+/// those for doubles or complex numbers.
+bool names_nothing_to_gain(std::string_view name) {
+  return contains_any(name, {"gemv", "depthwise", "dgemm", "zgemm", "cgemm", "double", "f64", "cf32", "d884",
+                             "z884", "_d168", "z168", "c1688"});
+}
+
 bool names_plain_arithmetic(std::string_view name) {
-  if (contains_any(name, {"gemv", "depthwise", "dgemm", "zgemm", "double", "f64"})) return false;
   const bool product = contains_any(name, {"gemm", "conv", "fprop", "dgrad", "wgrad"});
   return (product && contains_any(name, {"simt", "ffma", "f32f32_f32f32_f32"})) ||
          contains_any(
-             name, {"sgemm", "scudnn", "_cgemm", "volta_hgemm", "maxwell_hgemm", "implicit_convolve",
+             name, {"sgemm", "scudnn", "volta_hgemm", "maxwell_hgemm", "implicit_convolve",
                     "convolve_common_engine", "_float_engine", "dgrad_engine", "dgrad2d_alg", "wgrad_alg"});
 }
 
 /// CUTLASS's `alignN` counts elements; 1 and 2 are narrow for every type that tensor cores speed up.
 bool names_narrow_loads(std::string_view name) {
-  if (contains(name, "d884")) return false;
   for (const std::string_view word : {"_align1", "_align2", "_aligna1", "_aligna2"}) {
     const std::size_t at = name.find(word);
     if (at == std::string_view::npos) continue;
@@ -49,6 +54,7 @@ bool half_precision(std::string_view name) {
 
 TensorUse tensor_use(std::string_view name) {
   const std::string lower = lowercase(name);
+  if (names_nothing_to_gain(lower)) return names_tensor_cores(lower) ? TensorUse::used : TensorUse::unknown;
   if (names_tensor_cores(lower)) return names_narrow_loads(lower) ? TensorUse::unaligned : TensorUse::used;
   return names_plain_arithmetic(lower) ? TensorUse::missed : TensorUse::unknown;
 }
@@ -62,7 +68,7 @@ TensorUse tensor_use(std::string_view name, KernelKind kind, const KernelLimit* 
   const std::optional<float> tensor = mean_of(sampled->counters, Counter::tensor_active);
   if (tensor >= kClearlyUsed) return TensorUse::used;
   const bool product = (kind == KernelKind::matrix || kind == KernelKind::convolution) &&
-                       !contains_any(lowercase(name), {"gemv", "depthwise"});
+                       !names_nothing_to_gain(lowercase(name));
   return product && tensor && *tensor < kNoise && sampled->limit == GpuLimit::compute ? TensorUse::missed
                                                                                       : named;
 }

@@ -10,11 +10,12 @@ namespace {
 
 constexpr int kBlackwell = 10;  // In data centres. The RTX cards of that name are 12.
 
-/// Some recordings give only the name, and the GTX 16 cards lack them though the rest of Turing has them.
+/// Some recordings give only the name, and Turing's small chips lack them though the rest has them.
 bool lacks_tensor_cores(const GpuInfo& gpu) {
   return (gpu.compute_major > 0 && gpu.compute_major < kVolta) ||
          contains_any(gpu.name,
-                      {"GTX", "Tesla K", "Tesla M", "Tesla P4", "Tesla P100", "Quadro P", "TITAN X"});
+                      {"GTX", "Tesla K", "Tesla M", "Tesla P4", "Tesla P100", "Quadro P", "TITAN X",
+                       "Quadro T", "GeForce MX", "NVIDIA T400", "NVIDIA T5", "NVIDIA T6", "NVIDIA T1"});
 }
 
 /// Only the ratios between its peaks are used, and those are much the same within a generation.

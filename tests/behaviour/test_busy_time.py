@@ -82,6 +82,7 @@ def about(**expected):
         (("A100-SXM4-40GB", 8, 0), ODD.replace("align1", "align2"), "unaligned_shapes", 1.5),
         (("NVIDIA A100-SXM4-40GB MIG 1g.5gb", 8, 0), SGEMM, "tensor_cores_unused", 16),
         (("NVIDIA GeForce RTX 4070 Laptop GPU", 8, 9), SGEMM, "tensor_cores_unused", 2),
+        (H100, "cutlass3x_sm90_tensorop_s64x128x8gemm_f32_f32_f32_128x128x32_align4", "tf32_matrices", 2),
         (("NVIDIA B200", 10, 0), "cutlass3x_sm100_tensorop_s256x256x8tf32gemm_f32", "tf32_matrices", 2.05),
     ],
 )
@@ -103,6 +104,12 @@ def test_a_slow_matrix_kernel_is_judged_against_its_gpu(gpu, kernel, finding, sp
         (H100, "fmha_cutlassF_bf16_aligned_64x64_rf_sm80(AttentionKernel<cutlass::bfloat16_t>::Params)"),
         (H100, "sm90_xmma_gemm_f64f64_f64f64_f64_nn_n_tilesize128x128x32_tensor16x8x16"),
         (H100, "gemm_fusion_dot_6"),
+        (("NVIDIA T1000 8GB", 7, 5), "volta_sgemm_128x64_nn"),
+        (H100, "cutlass_90_tensorop_d1684gemm_128x128x16_1x1x1_3_nnn_align1"),
+        (H100, "cutlass_80_tensorop_z884gemm_32x32_16x3_nn_align1"),
+        (H100, "cutlass_80_tensorop_c1688tf32gemm_64x64_16x4_nn_align1"),
+        (H100, "sm80_xmma_gemm_cf32cf32_f32f32_cf32_tn_n_tilesize32x64x8_ffma_aligna8"),
+        (H100, "ampere_cgemm_64x64_nn"),
     ],
 )
 def test_nothing_is_offered_that_the_gpu_or_the_name_does_not_show(gpu, kernel, report_on):
