@@ -54,8 +54,7 @@ void measure_latencies(const LaunchedOps& ops, Program& program) {
   std::int64_t collectives = 0;
   for (OpIndex i = 0; i < ops.count(); ++i) {
     const Work& op = ops[i];
-    Time free = ops.end_of(ops.previous(i));
-    if (const OpIndex after = program.ops[i].after; after != kNoOp) free = std::max(free, ops.end_of(after));
+    const Time free = ready_at(ops, program, i);
     const Time returned = op.launched + op.launching;
     if (returned <= free)
       (op.in_graph ? node_gap : op_gap).add(op.start - free);
@@ -82,6 +81,12 @@ OpIndex queue_depth_of(const LaunchedOps& ops) {
 }
 
 }  // namespace
+
+Time ready_at(const LaunchedOps& ops, const Program& program, OpIndex op) {
+  const Time free = ops.end_of(ops.previous(op));
+  const OpIndex after = program.ops[op].after;
+  return after == kNoOp ? free : std::max(free, ops.end_of(after));
+}
 
 void add_gpu_side(const StepView& view, const LaunchedOps& ops, Program& program) {
   program.ops.reserve(ops.size());

@@ -10,4 +10,7 @@ inline constexpr std::uint64_t kSmallCopy = 64 << 10;
 
 void add_gpu_side(const StepView& view, const LaunchedOps& ops, Program& program);
 
+/// When the op's stream was free in the recording, and the op that it waits for on another stream was done.
+Time ready_at(const LaunchedOps& ops, const Program& program, OpIndex op);
+
 }  // namespace stepscope::analysis

@@ -56,7 +56,7 @@ class HostChain {
       return;
     }
     launch.cost = {};
-    const Duration own = call.end - std::max(call.start, ops_.end_of(ops_.previous(next_))) - op.length();
+    const Duration own = call.end - std::max(call.start, ready_at(ops_, program_, next_)) - op.length();
     program_.actions.push_back({.cost = std::max(own, 0ns), .op = next_, .kind = Action::Kind::copy_wait});
     note_read(next_);
   }

@@ -115,7 +115,7 @@ class Predictor {
     const double correction = reproduced ? 1 / (1 + replays_.error()) : 1;
     ReplayedStep step = replays_.with(fixes.replayed);
     step.length = scaled(step.length, correction);
-    step.limit = as_overruled(step.limit);
+    step.limit = is_still_launch_bound(fixes, step) ? StepClass::launch : as_overruled(step.limit);
     if (fixes.lateness > 0ns) step = without_lateness(step, fixes);
     step.length += outside;
     // A poor replay is believed only where it agrees with the ceiling, which does not depend on it.
@@ -153,6 +153,15 @@ class Predictor {
     const bool renamed = replays_.tried(Remedy::input) &&
                          lost_today_[StepClass::input] < scaled(lost_today_[StepClass::host], kMaterial);
     return limit == StepClass::input && renamed ? StepClass::host : limit;
+  }
+
+  /// Gaps between launches count against a blocking call once the host waits in one. If today's host does
+  /// not, and a slower run of it would fill the new step with launches, that wait is too slight to count on.
+  bool is_still_launch_bound(const Fixes& fixes, const ReplayedStep& step) const {
+    const Duration launching = per_step(facts_.typical, facts_.typical.steady.time(Tally::host_launch_ns));
+    return step.limit == StepClass::sync && only_deletes(fixes.replayed) &&
+           lost_today_[StepClass::launch] > lost_today_[StepClass::sync] &&
+           scaled(launching, 1 + kHostPaceSpread) >= step.length;
   }
 
   /// The largest of today's causes that stays, if it would take a material share of `step`.
@@ -286,6 +295,14 @@ std::vector<const Finding*> first_findings(const std::vector<Finding>& findings)
   return first;
 }
 
+/// At worst, fixes that are made together give what one of them would at worst.
+void no_slower_than(const Prediction& alone, Prediction& together) {
+  if (!together.range) return;
+  const Duration longest = alone.range ? alone.range->second : alone.step;
+  const Duration other_time = together.before - alone.before;  // Only some findings count the pauses.
+  together.range->second = std::max(together.step, std::min(together.range->second, longest + other_time));
+}
+
 }  // namespace
 
 void add_predictions(const JobFacts& facts, Verdict& verdict) {
@@ -309,7 +326,10 @@ void add_predictions(const JobFacts& facts, Verdict& verdict) {
   for (const Finding* finding : first) add_fix(*finding, predictor.replays(), all);
   verdict.together = predictor.predict(all);
   if (!verdict.together) return;
-  for (const Finding* finding : first) verdict.fixed_together.push_back(finding->id);
+  for (const Finding* finding : first) {
+    verdict.fixed_together.push_back(finding->id);
+    no_slower_than(*finding->prediction, *verdict.together);
+  }
 }
 
 }  // namespace stepscope::analysis

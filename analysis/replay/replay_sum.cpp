@@ -1,5 +1,8 @@
 #include "analysis/replay/replay_sum.h"
 
+#include <utility>
+
+#include "analysis/replay/remedies.h"
 #include "analysis/rules/rule.h"
 
 namespace stepscope::analysis {
@@ -10,12 +13,22 @@ struct ReplayTotal {
   PerEnum<StepClass, Duration> lost;
 };
 
+/// A cause can be too small in a step to be replayed with the other fixes, and still take much of what they
+/// leave. That time goes with the cause.
+ReplayTotal without_causes_of(Remedies untried, ReplayTotal total) {
+  for (const StepClass cause : all_of<StepClass>())
+    if (const std::optional<Remedy> remedy = remedy_for(cause); remedy && has(untried, *remedy))
+      total.length -= std::exchange(total.lost[cause], {});
+  return total;
+}
+
 /// Steps that were not replayed with all of the remedies count with the part of them that gained most.
 ReplayTotal total_with(const std::vector<Replay>& replays, Remedies remedies) {
   ReplayTotal total;
   for (auto replay = replays.begin(); replay != replays.end();) {
     const ReplayPlan plan = replay->plan;
     std::optional<ReplayTotal> best;
+    Remedies tried = 0;  // Together with those of `best`.
     while (replay != replays.end() && replay->plan == plan) {
       const Remedies applied = replay->applied;
       ReplayTotal one;
@@ -23,10 +36,13 @@ ReplayTotal total_with(const std::vector<Replay>& replays, Remedies remedies) {
         one.length += replay->length;
         one.lost[replay->limit] += replay->lost;
       }
-      if ((applied & ~remedies) == 0 && (!best || one.length <= best->length)) best = one;
+      if ((applied & ~remedies) != 0 || (best && one.length > best->length)) continue;
+      best = one;
+      tried = applied == 0 ? plan.tried : (applied & plan.combined) != 0 ? plan.combined : applied;
     }
-    total.length += best.value_or(ReplayTotal{}).length;
-    total.lost += best.value_or(ReplayTotal{}).lost;
+    const ReplayTotal fixed = without_causes_of(remedies & ~tried, best.value_or(ReplayTotal{}));
+    total.length += fixed.length;
+    total.lost += fixed.lost;
   }
   return total;
 }

@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 from support.export import Export, steps_of
-from support.pairs import PAIRS, compare_pair, files_of, finding_of, mean_step
+from support.pairs import PAIRS, compare_pair, files_of, finding_of, mean_step, saving_after_backward
 from support.product import DATA, analyze, recording, stepscope
 from support.replay import replay
-from support.twin_jobs import FINDINGS, Machine, Twins
+from support.twin_jobs import FINDINGS, SIDE, Machine, Twins
 
 GEMM = "sm90_xmma_gemm_bf16bf16_bf16f32"
 EXPORTS = sorted({path.name.split(".")[0] for path in DATA.glob("nsys/*.xz")})
@@ -76,6 +76,11 @@ def test_a_replay_does_not_copy_a_late_start_or_a_long_wait_from_the_recording(t
 def test_the_prediction_is_near_the_step_of_the_job_that_was_really_fixed(before, after, finding):
     pair = compare_pair(files_of(before), files_of(after), finding)
     assert abs(pair.step_error) <= 0.15 and abs(pair.saving_error) <= 0.2
+    assert pair.next_limit == pair.real_class
+
+
+def test_the_saving_without_the_reads_is_near_the_real_one_in_the_code_that_the_fix_changed():
+    assert abs(saving_after_backward().error) <= 0.2
 
 
 def test_a_fixed_job_whose_host_ran_faster_throughout_is_within_the_range():
@@ -133,6 +138,53 @@ def test_a_host_that_runs_ahead_hides_a_part_of_each_stall_in_the_replay_too(tmp
     report = analyze(loop(body, steps=32).save(tmp_path / "job.sqlite"))
     assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
     assert finding_of(report, "input_stall")["predicted_step_ms"] == pytest.approx(10.2, rel=0.03)
+
+
+def test_a_copy_that_blocks_behind_another_stream_waits_for_that_stream_and_no_longer(tmp_path):
+    def body(job, _):
+        job.kernel("ampere_sgemm_128x64_nn", 10)
+        job.stream_waits(SIDE, 7)
+        job.blocking_read(SIDE)
+        job.kernel(GEMM, 1)
+
+    report = analyze(loop(body).save(tmp_path / "job.sqlite"))
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
+    assert finding_of(report, "tensor_cores_unused")["predicted_step_ms"] == pytest.approx(1.7, rel=0.1)
+
+
+def light_then_heavy(job, heavy_ms, kernel=GEMM):
+    """The host launches for 100 ms. The GPU waits for it in the first 20, and falls behind in the rest."""
+    for index in range(200):
+        job.pause(0.495)
+        job.kernel(kernel, 0.1 if index < 40 else heavy_ms / 160)
+
+
+@pytest.mark.parametrize(("heavy_ms", "limit"), [(92, "launch_bound"), (115, "sync_bound")])
+def test_a_wait_that_only_the_replay_shows_is_the_next_limit_if_a_slower_host_would_wait_too(
+    heavy_ms, limit, tmp_path
+):
+    def body(job, _):
+        job.pause(100)
+        job.copy(1 << 20, 0.04)
+        job.wait("cudaStreamSynchronize_v3020")
+        light_then_heavy(job, heavy_ms)
+
+    found = finding_of(analyze(loop(body).save(tmp_path / "job.sqlite")), "input_stall")
+    assert found["predicted_step_ms"] == pytest.approx(20 + heavy_ms, rel=0.03)
+    assert found["next_limit"] == limit
+
+
+def test_a_cause_that_is_fixed_with_the_others_is_not_the_limit_after_them(tmp_path):
+    def body(job, _):
+        job.pause(100)
+        job.copy(1 << 20, 0.04)
+        light_then_heavy(job, 100, "ampere_sgemm_128x64_nn")
+        # This takes longer than the gaps between launches, but too little for a finding.
+        job.kernel("cudnn::ops::nchwToNhwcKernel<float>()", 19)
+
+    together = analyze(loop(body).save(tmp_path / "job.sqlite"))["verdict"]["together"]
+    assert together["findings"] == ["tensor_cores_unused", "input_stall", "launch_overhead"]
+    assert together["next_limit"] == "gpu_bound"
 
 
 def test_a_full_queue_keeps_a_long_step_from_hiding_the_hosts_silence(tmp_path):
@@ -277,9 +329,15 @@ def test_a_wait_for_data_is_hidden_only_as_far_as_no_workers_set_the_pace(tmp_pa
     assert found["predicted_range_ms"][1] == today and "workers" in found["assumption"]
 
 
+def test_the_range_of_fixes_together_ends_no_later_than_that_of_either_alone():
+    report = analyze(recording("torch_profiler/six_steps.json.gz"))
+    alone = min(found["predicted_step_ms"] for found in report["findings"])
+    assert report["verdict"]["together"]["predicted_range_ms"][1] == pytest.approx(alone)
+
+
 def test_the_hosts_time_before_a_lone_step_begins_is_not_replayed():
     report = analyze(recording("torch_profiler/dlrm/rank0.pt.trace.json.gz"))
-    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.1)
+    assert report["verdict"]["replayed_step_ms"] == pytest.approx(mean_step(report), rel=0.03)
 
 
 def loading(wait, label, kernel=GEMM):

@@ -1,8 +1,12 @@
 """Real jobs with a fault, each with a recording of the same job after the fix."""
 
+import contextlib
+import sqlite3
+import statistics
+import tempfile
 from typing import NamedTuple
 
-from support.product import analyze, recording
+from support.product import analyze, recording, unpacked
 
 PAIRS = [
     ("nsys/loader", "nsys/loader_fixed", "input_stall"),
@@ -64,4 +68,40 @@ def compare_pair(before, after, finding):
         fixed["ranks"][0]["step_ms"],
         found["next_limit"],
         fixed["verdict"]["class"],
+    )
+
+
+class Saving(NamedTuple):
+    """In ms a step."""
+
+    predicted: float
+    real: float
+
+    @property
+    def error(self):
+        return self.predicted / self.real - 1
+
+
+def host_time_after_backward(job):
+    """The mean ms from the last call of autograd's thread to the end of the step, over the steady steps."""
+    query = """SELECT step.end - max(call.end) FROM NVTX_EVENTS step JOIN CUPTI_ACTIVITY_KIND_RUNTIME call
+               ON call.start BETWEEN step.start AND step.end AND call.globalTid != step.globalTid
+               WHERE step.text LIKE 'step %' GROUP BY step.start ORDER BY step.start"""
+    with tempfile.TemporaryDirectory() as folder:
+        path = unpacked(f"{job}.sqlite.xz", folder)
+        steps = analyze(path)["ranks"][0]["steps"]
+        with contextlib.closing(sqlite3.connect(path)) as db:
+            times = zip(steps, db.execute(query), strict=True)
+            return statistics.mean(ns / 1e6 for step, (ns,) in times if not step["warmup"])
+
+
+def saving_after_backward():
+    """The fix of `sync` changes only the code after the backward pass, and the host limits both steps.
+
+    The second recording's host is also a fifth faster before that, which this leaves out.
+    """
+    today = analyze(*files_of("nsys/sync"))
+    return Saving(
+        mean_step(today) - finding_of(today, "sync_stall")["predicted_step_ms"],
+        host_time_after_backward("nsys/sync") - host_time_after_backward("nsys/sync_fixed"),
     )

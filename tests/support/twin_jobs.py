@@ -7,7 +7,7 @@ differs from the replay's: every duration jitters, and the latencies and the que
 import collections
 import random
 
-from support.export import Export
+from support.export import Export, ns
 
 STEPS, SIDE, NCCL = 10, 14, 20
 FINDINGS = {
@@ -53,6 +53,13 @@ class Machine(Export):
     def read(self):
         self.copy(4, 0.002, to_device=False)
         self.wait("cudaStreamSynchronize_v3020")
+
+    def blocking_read(self, stream):
+        """A copy to pageable memory, whose own call does the waiting."""
+        self.copy(4, 0.002, to_device=False, pinned=False, stream=stream)
+        self.now = self.free_at[stream] + self.latency
+        start, _, *rest = self.rows["CUPTI_ACTIVITY_KIND_RUNTIME"].pop()
+        self.rows["CUPTI_ACTIVITY_KIND_RUNTIME"].append((start, ns(self.now), *rest))
 
 
 class Twins:
