@@ -3,6 +3,8 @@
 import contextlib
 import json
 import re
+import shlex
+import signal
 import urllib.parse
 
 import pytest
@@ -42,11 +44,13 @@ def test_promql_agrees_with_fleet_through_restarts_a_hang_and_short_jobs(tmp_pat
     out.mkdir()
     agent = {"STEPSCOPE_PROMETHEUS_DIR": metrics, "STEPSCOPE_KEEP_TOTALS": 1}
 
-    def run(job_id, user, source, loops, *cues, **more):
+    def started(job_id, user, source, loops, *cues, **more):
         flags = [f"--cue={cue}" for cue in cues]
-        with replaying(
-            source, tmp_path, *flags, loops=loops, speed=None, **agent, **slurm(job_id, job_id, user, **more)
-        ) as job:
+        variables = agent | slurm(job_id, job_id, user, **more)
+        return replaying(source, tmp_path, *flags, loops=loops, speed=None, **variables)
+
+    def run(*arguments, **more):
+        with started(*arguments, **more) as job:
             job.wait()
 
     exporter = tool("prometheus-node-exporter"), "--collector.disable-defaults", "--collector.textfile"
@@ -57,17 +61,15 @@ def test_promql_agrees_with_fleet_through_restarts_a_hang_and_short_jobs(tmp_pat
         servers = [
             start(prometheus(tmp_path / name, target)) for name, target in (("a", node), ("b", served))
         ]
-        # This one is scraped as it runs, is killed, and starts again.
-        pauses = "--cue", "pause=0.01:1@1"
-        with replaying(
-            "bandwidth", tmp_path, *pauses, loops=5000, speed=5, **agent, **slurm("again", "again", "ada")
-        ):
+        # This one is scraped as it runs, is killed, and starts again. It takes turns with the agent, so that
+        # the kill loses as much however busy the machine is.
+        scraped = tmp_path / "scraped"
+        wait = f"shell=until [ -e {shlex.quote(str(scraped))} ]; do sleep 0.1; done@50"
+        with started("again", "ada", "bandwidth", 5000, "pause=0.01:1@1", wait, "signal=9@120") as job:
             for query in servers:
-                eventually(
-                    lambda query=query: query(
-                        'changes(stepscope_gpu_wasted_seconds_total{cause="host"}[1m]) > 1'
-                    )
-                )
+                eventually(lambda query=query: query('stepscope_gpu_wasted_seconds_total{cause="host"} > 0'))
+            scraped.touch()
+            assert job.wait() == -signal.SIGKILL
         run("again", "ada", "loader", 40, SLURM_RESTART_COUNT=1)
         run("hung", "bob", "bandwidth", 50, "never-ends=200@90%")
         run("back", "bob", "bandwidth", 200, "pause=400@50%")
