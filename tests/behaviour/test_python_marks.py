@@ -84,7 +84,7 @@ import json, time, simgpu, stepscope
 for number in range(60):
     with stepscope.step(number):
         simgpu.launch("gemm", 10_000)
-        time.sleep(1 if number == 0 else 0)
+        time.sleep(1.5 if number == 0 else 0)
         simgpu.launch("gemm", 240_000)
         simgpu.item()
     if "goodput" in stepscope.latest():
@@ -92,7 +92,8 @@ for number in range(60):
 print(json.dumps(stepscope.latest()))
 """
     latest = json.loads(live(tmp_path, sys.executable, "-c", script, PYTHONPATH=PACKAGE).stdout)
-    assert (latest["class"], latest["compute_ms"]) == ("gpu_bound", pytest.approx(250, rel=0.01))
+    assert latest["compute_ms"] == pytest.approx(250, rel=0.01)
+    assert latest["goodput"] > 0.7, "with the warm-up it would be about a half"
 
 
 @pytest.fixture(scope="module")
