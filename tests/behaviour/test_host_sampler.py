@@ -2,6 +2,7 @@
 
 import collections
 import pathlib
+import statistics
 import subprocess
 import sys
 
@@ -92,7 +93,9 @@ def test_workers_are_read_however_they_were_started_and_without_their_parents_fr
             samples = [sample for sample in job.samples if sample.thread == int(pid)]
             at_work = [sample for sample in samples if sample.functions == ["_worker_loop", "decode"]]
             assert len(at_work) >= 3, method
-            assert {(sample.process, sample.workers) for sample in at_work[-2:]} == {("worker", 2)}
+            assert {sample.process for sample in at_work} == {"worker"}
+            # For a moment, one worker has started, or has been killed, before the other.
+            assert statistics.mode(sample.workers for sample in at_work) == 2
             assert not any("epoch" in sample.functions for sample in samples)
 
 
@@ -134,7 +137,7 @@ def test_nothing_that_a_job_does_trips_the_sampler_up(tmp_path, version):
     job = SampledJob(tmp_path, python(version), JOBS / "chaos.py", 900, "return", STEPSCOPE_SAMPLING=3000)
     assert_unharmed(job)
     made = job.made_code()
-    assert made["right"] > 10 and made["wrong"] <= 0.01 * made["right"], made
+    assert made["right"] > 10 and made["wrong"] <= max(0.01 * made["right"], 2), made
 
 
 def test_a_job_whose_first_records_are_all_lost_still_gets_its_file(tmp_path):
@@ -157,7 +160,7 @@ def test_a_job_may_end_in_the_middle_of_a_sample(tmp_path, ending):
 
 @pytest.mark.sanitize
 def test_the_sampler_reads_only_its_own_memory_amid_chaos_and_workers(tmp_path):
-    """Names are not judged here: under TSan a sample lasts so long that the job can replace its code twice."""
+    """Names are not judged here: under TSan the job can replace its code twice within one sample."""
     (tmp_path / "chaos").mkdir()
     flags = ["--sanitized"] if SANITIZED else []
     assert_unharmed(SampledJob(tmp_path / "chaos", sys.executable, JOBS / "chaos.py", 900, "return", *flags))

@@ -102,7 +102,7 @@ def collected_elsewhere():
 def descheduled():
     cpus = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(cpus)])
-    rivals = [subprocess.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"]) for _ in range(3)]
+    rivals = [subprocess.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"]) for _ in range(6)]
     sampler.repeat(python, 200)
     for rival in rivals:
         rival.kill()

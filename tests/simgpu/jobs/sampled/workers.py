@@ -29,11 +29,14 @@ def start(context, target, *arguments):
 
 def epoch(method):
     context = multiprocessing.get_context(method)
+    began = time.monotonic()
     queues = context.Queue(1), context.Queue(1)
     workers = [start(context, _worker_loop, batches) for batches in queues]
     for batches in queues:
         batches.get()
-    end = time.monotonic() + 0.8
+    # The sampler looks at a child the less often, the longer it has not become a worker.
+    start_up = time.monotonic() - began
+    end = time.monotonic() + start_up + 0.8
     while time.monotonic() < end:
         sampler.repeat(lambda: [batches.get() for batches in queues], 20)
     print(method, *(worker.pid for worker in workers))
