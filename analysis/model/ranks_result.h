@@ -69,7 +69,8 @@ constexpr auto names_of(LateCause) {
 
 struct Straggler {
   std::size_t index = 0;
-  Duration late{};  ///< In a mean step.
+  Duration late{};          ///< In a mean step.
+  bool at_barrier = false;  ///< The others wait for it on the host, and not in collectives on the GPU.
   std::int64_t late_steps = 0, steps = 0;
   LateCause cause = LateCause::unknown;
   /// What the cause takes in its mean step, and in its median peer's. Empty if it has no punctual peer.

@@ -65,6 +65,7 @@ void compare_ranks(JobResult& job) {
   line_up_steps(job);
   split_waiting(job, traffic);
   find_stragglers(job);
+  find_barrier_stragglers(job);
   explain_stragglers(job);
   if (is_stalled(job)) job.peers.hangs = find_hangs(job);
   job.typical_rank = choose_typical_rank(job);

@@ -1,5 +1,6 @@
 // A late rank's cause is the part of its step that most exceeds the same part of a punctual step.
 #include "analysis/ranks/comparison.h"
+#include "analysis/sites/barriers.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -20,6 +21,24 @@ Duration time_in(const Step& sum, LateCause cause) {
   return sum.idle[IdleCause::queued] + sum.idle[IdleCause::unexplained];
 }
 
+/// What the cause takes in a mean step, less the wait for other ranks that looks like it.
+Duration own_time_in(const RankResult& rank, LateCause cause) {
+  const Duration time = per_step(rank, time_in(rank.steady, cause));
+  if (cause != LateCause::input && cause != LateCause::host) return time;
+  return time - time_at_barrier(rank, cause == LateCause::input ? Occasion::input : Occasion::host);
+}
+
+/// Samples are too few to show one step's wait, so a step is late if its cause is nearer to the rank's mean
+/// than to its peers'.
+void count_late_steps(Straggler& straggler, const RankResult& rank, Duration peers_time) {
+  for (const Step& step : rank.steps) {
+    if (!is_steady(rank, step)) continue;
+    straggler.steps += step.count;
+    if (time_in(step, straggler.cause) / step.count > (straggler.time + peers_time) / 2)
+      straggler.late_steps += step.count;
+  }
+}
+
 void explain(Straggler& straggler, const JobResult& job) {
   // Its peers are the punctual ranks of its stage or, if there are none, of the job.
   std::vector<const RankResult*> stage, all;
@@ -37,7 +56,7 @@ void explain(Straggler& straggler, const JobResult& job) {
     return median(std::move(values));
   };
   const auto time = [](LateCause cause) {
-    return [cause](const RankResult& one) { return per_step(one, time_in(one.steady, cause)); };
+    return [cause](const RankResult& one) { return own_time_in(one, cause); };
   };
   const auto kernels = [](const RankResult& one) {
     return per_step(one, one.steady.tallies[Tally::kernels]);
@@ -52,6 +71,7 @@ void explain(Straggler& straggler, const JobResult& job) {
     cause = LateCause::work;
   straggler.time = time(cause)(rank);
   straggler.peers_time = usual(time(cause));
+  if (straggler.at_barrier) count_late_steps(straggler, rank, *straggler.peers_time);
   for (const Counter counter : all_of<Counter>())
     straggler.peers_counters[counter] =
         usual([&](const RankResult& one) { return mean_of(one.steady.counters, counter).value_or(0); });

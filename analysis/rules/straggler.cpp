@@ -1,8 +1,9 @@
-// The same rank, or ranks, hold the others up step after step. ranks/stragglers.cpp finds them.
+// The same rank, or ranks, hold the others up step after step. ranks/ finds them.
 #include <cmath>
 
 #include "analysis/rules/site_words.h"
 #include "analysis/rules/words.h"
+#include "analysis/sites/barriers.h"
 #include "analysis/sites/peers.h"
 #include "trace/sort.h"
 
@@ -39,6 +40,21 @@ std::string why_kernels_are_slower(const RankResult& rank, const PerEnum<Counter
     if (own(counter) > of_peers[counter] + kMoreThrottled)
       return text + sformat(", throttled by {} {} of the time", reason, percent_text(own(counter) / 100));
   return text;
+}
+
+/// The peers' wait is a stall of their own hosts too, and this finding says more of it. No replay can take
+/// out that wait alone, so it has no predicted step.
+void explain_barrier(const JobFacts& facts, Finding& finding) {
+  const RankResult& peer = facts.typical;
+  finding.recoverable = gain_at_barrier(facts.job);
+  finding.speedup_ceiling.reset();
+  const StackShares waits = barrier_stacks(peer);
+  if (waits.empty()) return;
+  finding.evidence += sformat(" The others wait for it at {}.", site_text(all_sites(peer, waits).front()));
+  if (over_half(time_of(stacks_at(waits, Occasion::input)), peer.steady.idle[IdleCause::input]))
+    finding.replaces.push_back(FindingId::input_stall);
+  if (over_half(time_of(stacks_at(waits, Occasion::host)), peer.steady.idle[IdleCause::host]))
+    finding.replaces.push_back(FindingId::host_stall);
 }
 
 }  // namespace
@@ -79,6 +95,7 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
       sformat("{} is late in {} of {}, by {}{} on average: {}.", capitalized(rank_and_host(rank)),
               number_text(worst.late_steps), count_text(worst.steps, "step"), roughly,
               duration_text(worst.late), straggler_detail(facts.job, worst));
+  if (worst.at_barrier) explain_barrier(facts, finding);
   finding.remedy = kStragglerRemedies[worst.cause];
   if (HostEvidence unlike_peers = evidence_of_straggler(facts.job, worst); !unlike_peers.sites.empty()) {
     finding.evidence += " Its host takes longer than theirs.";

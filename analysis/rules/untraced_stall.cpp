@@ -6,14 +6,27 @@
 namespace stepscope::analysis {
 namespace {
 
+/// NVML's figure looks back for up to a second, so an early one may still show the idle time before the loop.
+bool first_reading_is_of_the_loop(const RankResult& rank) {
+  constexpr Duration kLongestLookBack = 1s;
+  Duration looped{};
+  for (const Step& step : rank.steps) {
+    if (!is_steady(rank, step)) continue;
+    if (mean_of(step.counters, Counter::utilization)) break;
+    looped += step.length;
+  }
+  return looped >= kLongestLookBack;
+}
+
 /// The time in which the host is silent and the GPU idle, where the two must mostly coincide.
 Duration idle_in_silence(const RankFacts& facts) {
   constexpr double kMostlyIdle = 0.5;  // NVML's figure is too coarse to prove a lesser stall.
   const Step& sum = facts.sum;
   const auto readings = std::ranges::find(sum.counters, Counter::utilization, &CounterMean::counter);
-  if (readings == sum.counters.end() || readings->samples <= 1) return {};
-  // One reading may still show the idle time before the loop.
-  const double busy = readings->value / 100.0, most_busy = busy * readings->samples / (readings->samples - 1);
+  if (readings == sum.counters.end()) return {};
+  const float trusted = readings->samples - (first_reading_is_of_the_loop(facts.rank) ? 0.F : 1.F);
+  if (trusted <= 0) return {};
+  const double busy = readings->value / 100.0, most_busy = busy * readings->samples / trusted;
   // What slow steps lose is their own finding's.
   const Duration slow = facts.slow ? facts.slow->lost * sum.count : Duration{};
   const Duration silent = sum.time(Tally::host_silent_ns);

@@ -106,17 +106,22 @@ bool tends_workers(const Names& names, std::span<const StackShare> own) {
   return over_half(tending, loading);
 }
 
-/// Without kernels, no record says which samples lie in CUDA calls. But a line that takes more of the time
-/// than all the calls together must be one where the host is silent.
-HostEvidence evidence_of_untraced_silence(const RankResult& rank) {
-  const Step& sum = rank.steady;
-  const double silent = ratio(sum.time(Tally::host_silent_ns), sum.length);
-  HostEvidence evidence = weigh_evidence(rank, stacks_at(sum.stacks, Occasion::other), worker_stacks(rank));
+/// Without kernels, no record says which samples lie in a silence that takes the share `silent` of a step.
+/// But a line that takes more of the time than all the rest of the step must lie in it.
+HostEvidence evidence_of_untraced_silence(const RankResult& rank, const StackShares& stacks, double silent) {
+  HostEvidence evidence = weigh_evidence(rank, stacks_at(stacks, Occasion::other), worker_stacks(rank));
   const auto own = std::ranges::find(evidence.sites, HostProcess::main, &Site::process);
   if (own == evidence.sites.end() || own->share <= 1 - silent) return {};
   own->share = std::min(own->share / silent, 1.0);
   evidence.sites.erase(own + 1, evidence.sites.end());
   return evidence;
+}
+
+StackShares untraced_stacks(const RankResult& rank) {
+  StackShares sum;
+  for (const Step& step : rank.steps)
+    if (!step.measured && !step.warmup && !step.slow) merge(sum, step.stacks);
+  return sum;
 }
 
 }  // namespace
@@ -131,25 +136,28 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
           [](const Site& site) { return site.reason != HostReason::gil || site.share < kLeadingShare; });
 
   ReasonTimes times;
-  std::int64_t samples = 0;
-  for (const StackShare& share : own) {
-    times[share.reason] += share.time;
-    samples += share.samples;
-  }
+  for (const StackShare& share : own) times[share.reason] += share.time;
   const bool leads = !sites.empty() && sites.front().share >= kLeadingShare;
-  evidence.reason = leads               ? sites.front().reason
-                    : samples >= fewest ? chief_reason(times)
-                                        : HostReason::unknown;
+  evidence.reason = leads                       ? sites.front().reason
+                    : samples_of(own) >= fewest ? chief_reason(times)
+                                                : HostReason::unknown;
   evidence.tends_workers = tends_workers(*rank.names, own);
   look_at_workers(rank, own, workers, fewest, evidence);
   return evidence;
 }
 
 HostEvidence evidence_at(const RankResult& rank, Occasion occasion) {
-  const bool silent = occasion == Occasion::input || occasion == Occasion::host;
-  if (silent && !rank.steady.measured) return evidence_of_untraced_silence(rank);
-  return weigh_evidence(rank, stacks_at(rank.steady.stacks, occasion),
-                        silent ? worker_stacks(rank) : StackShares{});
+  const Step& sum = rank.steady;
+  const std::span<const StackShare> own = stacks_at(sum.stacks, occasion);
+  if (occasion != Occasion::input && occasion != Occasion::host) return weigh_evidence(rank, own);
+  if (!sum.measured)
+    return evidence_of_untraced_silence(rank, sum.stacks, ratio(sum.time(Tally::host_silent_ns), sum.length));
+  if (samples_of(own) >= kFewestForASite) return weigh_evidence(rank, own, worker_stacks(rank));
+  // A short job can end just after its kernels were first traced.
+  const Duration idle = sum.idle[occasion == Occasion::input ? IdleCause::input : IdleCause::host];
+  return over_half(idle, sum.length)
+             ? evidence_of_untraced_silence(rank, untraced_stacks(rank), ratio(idle, sum.length))
+             : HostEvidence{};
 }
 
 HostEvidence evidence_of_slow_steps(const RankResult& rank, const std::vector<const Step*>& slow) {

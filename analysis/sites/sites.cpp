@@ -96,6 +96,12 @@ Duration time_of(std::span<const StackShare> stacks) {
   return total;
 }
 
+std::int64_t samples_of(std::span<const StackShare> stacks) {
+  std::int64_t samples = 0;
+  for (const StackShare& share : stacks) samples += share.samples;
+  return samples;
+}
+
 std::span<const StackShare> stacks_at(const StackShares& stacks, Occasion occasion) {
   const auto found = std::ranges::equal_range(stacks, occasion, {}, &StackShare::occasion);
   return {found.begin(), found.end()};
@@ -158,10 +164,8 @@ StackShares idle_stacks(const Step& sum) {
   for (const Occasion occasion : kIdleOccasions) {
     const std::span<const StackShare> sampled = stacks_at(sum.stacks, occasion);
     const Duration time = idle_time_at(sum, occasion), total = time_of(sampled);
-    std::int64_t samples = 0;
-    for (const StackShare& share : sampled) samples += share.samples;
     if (time <= Duration{}) continue;
-    if (samples < kFewestForASite || total == Duration{}) {
+    if (samples_of(sampled) < kFewestForASite || total == Duration{}) {
       idle.push_back({.occasion = occasion, .time = time});
       continue;
     }

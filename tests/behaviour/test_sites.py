@@ -99,10 +99,11 @@ def test_a_job_that_hangs_says_where_it_stands(tmp_path):
     assert f"The job stands at planted.py:{line_of('hang')}" in job.report["findings"][0]["evidence"]
 
 
-@pytest.mark.parametrize("fault", ["straggler", "hang"])
+@pytest.mark.parametrize("fault", ["straggler", "barrier", "hang"])
 def test_the_odd_rank_is_named_with_the_line_that_its_peers_are_not_at(tmp_path, fault):
     job = live(tmp_path, sys.executable, JOBS / "ranks.py", fault, STEPSCOPE_STALL_AFTER="2s")
-    site = next(finding for finding in job.report["findings"] if finding["id"] == fault)["sites"][0]
+    expected = "hang" if fault == "hang" else "straggler"
+    site = next(finding for finding in job.report["findings"] if finding["id"] == expected)["sites"][0]
     assert (site["line"], site["reason"], site["ranks"]) == (
         line_of(fault, JOBS / "ranks.py"),
         "network",

@@ -1,4 +1,9 @@
-"""Three ranks that train together, of which rank 1 straggles or hangs. Usage: ranks.py straggler|hang"""
+"""Three ranks that train together, of which rank 1 straggles or hangs.
+
+Usage: ranks.py straggler|barrier|hang
+
+With `barrier`, the others wait for it on the host, and not in the collective.
+"""
 
 import multiprocessing
 import os
@@ -15,7 +20,7 @@ def fetch(seconds):
     ours, _ = socket.socketpair()
     ours.settimeout(seconds)
     try:
-        ours.recv(1)  # planted: straggler hang
+        ours.recv(1)  # planted: straggler barrier hang
     except TimeoutError:
         return
 
@@ -26,8 +31,10 @@ def train(rank, fault, barrier):
     for _ in range(STEPS):
         barrier.wait()
         time.sleep(0.04)  # Every rank does this, so it is not why one is late.
-        if fault == "straggler" and rank == ODD_RANK:
+        if fault != "hang" and rank == ODD_RANK:
             fetch(LATE)
+        if fault == "barrier":
+            barrier.wait()
         simgpu.copy_to_gpu(1 << 20)
         for name in ("forward", "backward"):
             simgpu.launch(name, 2000)

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "analysis/rules/finding_id.h"
+#include "analysis/sites/evidence.h"
 #include "analysis/sites/phases.h"
 #include "analysis/sites/sample_log.h"
 #include "analysis/sites/sites.h"
@@ -272,8 +273,7 @@ TEST(Sites, AQueueThatRefillsSlowlyForWantOfTheGilIsTheHoldersDoing) {
 }
 
 /// Steps of 50 ms that were timed by their calls. The host is silent at `frames` for 38 ms of each.
-RankResult untraced_job(const Frames& frames, float utilization, float readings) {
-  SampledJob job;
+std::vector<Step> untraced_steps(SampledJob& job, const Frames& frames) {
   std::vector<Step> steps;
   for (int index = 0; index < 100; ++index) {
     Step& step = steps.emplace_back(Step{.start = Time{index * 50ms},
@@ -285,8 +285,15 @@ RankResult untraced_job(const Frames& frames, float utilization, float readings)
     step.tallies[Tally::host_silent_ns] = Duration(38ms).count();
     step.stacks = {{job.stack(frames), Occasion::other, HostReason::python, 0, 4, 40ms},
                    {job.stack(at_line(99)), Occasion::other, HostReason::native, 0, 1, 10ms}};
-    if (static_cast<float>(index) < readings) step.counters = {{Counter::utilization, utilization, 1}};
   }
+  return steps;
+}
+
+RankResult untraced_job(const Frames& frames, float utilization, int readings, int first_read_in = 0) {
+  SampledJob job;
+  std::vector<Step> steps = untraced_steps(job, frames);
+  for (Step& step : std::span(steps).subspan(first_read_in, readings))
+    step.counters = {{Counter::utilization, utilization, 1}};
   return judge_rank({}, job.names, std::move(steps), {}, {});
 }
 
@@ -300,6 +307,27 @@ TEST(Sites, WithoutKernelsASilentHostIsBlamedOnlyWhileTheGpuIsMostlyIdle) {
   EXPECT_EQ(untraced_job({kMain}, 41, 5).verdict.step_class, StepClass::unknown);
   EXPECT_EQ(untraced_job({kMain}, 0, 1).verdict.step_class, StepClass::unknown);
   EXPECT_EQ(untraced_job({}, 20, 5).verdict.step_class, StepClass::unknown);
+}
+
+TEST(Sites, OneReadingOfTheGpuIsEnoughOnceTheLoopHasRunForASecond) {
+  EXPECT_EQ(untraced_job({kMain}, 20, 1, 19).verdict.step_class, StepClass::unknown);
+  EXPECT_EQ(untraced_job({kMain}, 20, 1, 20).verdict.step_class, StepClass::host);
+}
+
+TEST(Sites, UntracedStepsNameTheLineOfALargeStallThatTheTracedOnesHaveNoSamplesOf) {
+  const auto sites_with = [](Duration stall) {
+    SampledJob job;
+    std::vector<Step> steps = untraced_steps(job, {kMain, kGetItem});
+    for (Step& step : std::span(steps).last(4)) {
+      step.measured = true;
+      step.stacks.clear();
+      step.budget[BudgetPart::compute] = step.length - stall;
+      step.budget[BudgetPart::idle] = step.idle[IdleCause::input] = stall;
+    }
+    return evidence_at(judge_rank({}, job.names, std::move(steps), {}, {}), Occasion::input).sites;
+  };
+  EXPECT_EQ(place_text(sites_with(38ms).at(0)), "dataset.py:41");
+  EXPECT_TRUE(sites_with(15ms).empty()) << "the GPU's work may hide most of that line";
 }
 
 TEST(Sites, APauseIsPutDownToWhatOrdinaryStepsDoNotDo) {
@@ -363,6 +391,50 @@ TEST(Sites, AStragglerIsBlamedForWhatItsPeersDoNotDo) {
   ASSERT_EQ(straggler->sites.size(), 1U);
   EXPECT_EQ(straggler->sites[0].line, 55);
   EXPECT_EQ(straggler->sites[0].ranks, std::vector{2});
+}
+
+/// Four ranks, of which rank 2 spends `own` at a line of its own while the others spend 20 ms in `wait`.
+JobResult ranks_that_wait_in(const StackFrame& wait, Duration own, std::size_t one_sample_in = 1) {
+  std::vector<RankResult> ranks;
+  for (int number = 0; number < 4; ++number) {
+    SampledJob job;
+    job.loop(30, [&](int) {
+      job.spend(3ms, {kMain, kGetItem});
+      number == 2 ? job.spend(own, at_line(55)) : job.spend(20ms, {kMain, wait}, HostReason::lock);
+    });
+    std::erase_if(job.activity.samples, [&, seen = std::size_t{0}](const HostSample&) mutable {
+      return ++seen % one_sample_in != 0;
+    });
+    ranks.push_back(job.judge());
+    ranks.back().info.process.rank = number;
+  }
+  return judge_job(ranks, {});
+}
+
+constexpr StackFrame kBarrier{"/usr/lib/python3.12/threading.py", "Barrier.wait", 1};
+
+TEST(Sites, TheRankThatTheOthersWaitForOnTheHostIsAStraggler) {
+  for (const StackFrame& wait :
+       {kBarrier,
+        {"/usr/lib/python3.10/threading.py", "_wait", 1},
+        {"/env/site-packages/torch/distributed/distributed_c10d.py", "all_reduce", 1}}) {
+    const JobResult job = ranks_that_wait_in(wait, 20ms);
+    EXPECT_EQ(job.verdict.step_class, StepClass::straggler);
+    ASSERT_EQ(job.peers.stragglers.size(), 1U);
+    EXPECT_EQ(job.peers.stragglers[0].late_steps, job.peers.stragglers[0].steps);
+    ASSERT_EQ(job.verdict.findings.size(), 1U) << "the wait is not also a stall of the others";
+    const Finding& finding = job.verdict.findings[0];
+    EXPECT_NEAR(to_ms(*finding.recoverable), 20, 1);
+    EXPECT_EQ(finding.sites.at(0).line, 55);
+    EXPECT_EQ(finding.sites.at(0).ranks, std::vector{2});
+    EXPECT_TRUE(contains(finding.evidence, "The others wait for it at train.py:88")) << finding.evidence;
+  }
+}
+
+TEST(Sites, ARankIsNoStragglerIfTheOthersWaitForSomethingElseOrItKeepsAnotherPaceOrSamplesAreFew) {
+  EXPECT_TRUE(ranks_that_wait_in(kNext, 20ms).peers.stragglers.empty());
+  EXPECT_TRUE(ranks_that_wait_in(kBarrier, 5ms).peers.stragglers.empty());
+  EXPECT_TRUE(ranks_that_wait_in(kBarrier, 20ms, 151).peers.stragglers.empty());
 }
 
 TEST(Sites, AHangGroupsRanksByTheirLineAndLeadsWithTheOddOne) {
