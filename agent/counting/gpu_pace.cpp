@@ -104,9 +104,21 @@ void GpuPace::release(Time now) {
     release_first();
 }
 
+/// The host gained this lead in steps that have been given out. If it is too much for the held ones to share,
+/// it is left to no step, since it would make a pause of the last.
+bool GpuPace::went_into_the_queue(Duration missing) const {
+  const HostStep& last = held_.back().step;
+  if (unwaited_ == 0 || !over_half(last.throttled, last.when.length())) return false;
+  const Duration each = (length_of_last(unwaited_) + missing) / static_cast<std::int64_t>(unwaited_);
+  const double launches = ratio(lead_ + missing, held_.back().length) * static_cast<double>(last.launches);
+  return missing > Duration{} && each > scaled(usual_, kOtherPace) &&
+         launches <= kOtherPace * analysis::kLaunchQueueDepth;
+}
+
 void GpuPace::end_at(Time on_gpu) {
   if (held_.empty()) return;
   const Duration missing = on_gpu - start_ - length_of_last(held_.size());
+  if (went_into_the_queue(missing)) return flush();
   Duration& last = held_.back().length;
   if (unwaited_ > 0 && over_half(std::chrono::abs(missing), usual_))
     share(unwaited_, length_of_last(unwaited_) + missing);

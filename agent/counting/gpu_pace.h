@@ -31,7 +31,7 @@ class GpuPace {
   void add(const HostStep& step);
   /// Gives out the steps whose times can no longer change.
   void release(Time now);
-  /// Makes the last step end where a traced one begins.
+  /// Makes the last step end where a traced one begins, unless a full launch queue lies between them.
   void end_at(Time on_gpu);
   void flush();
 
@@ -44,6 +44,7 @@ class GpuPace {
   };
 
   void allow_for_a_filled_queue();
+  bool went_into_the_queue(Duration missing) const;
   /// The lead if it is one of many steps, and otherwise 0.
   Duration long_lead() const;
   Duration length_of_last(std::size_t count) const;

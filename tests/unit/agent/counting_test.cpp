@@ -183,6 +183,25 @@ TEST_P(WindowedLoop, TimeThatWasNotObservedHasNoStep) {
   EXPECT_EQ(slow_steps().size(), 0U);
 }
 
+/// The longest of 20 untraced steps of 200 ms and 200 launches, whose host a full queue holds back. The first
+/// traced step begins `lead` after the host has launched them.
+Duration longest_before_a_window(Duration lead) {
+  Duration longest{};
+  GpuPace pace([&](const Step& step) { longest = std::max(longest, step.length); });
+  pace.set_usual_length(200ms);
+  Time now{};
+  pace.begin(now, now);
+  for (; now < Time{4s}; now += 200ms)
+    pace.add({.when = {now, now + 200ms}, .source = StepSource::nvtx, .launches = 200, .throttled = 199ms});
+  pace.end_at(now + lead);
+  return longest;
+}
+
+TEST(GpuPace, TheLeadThatAFullQueueHoldsIsNoPauseButALongerOneIs) {
+  EXPECT_EQ(longest_before_a_window(1024ms), 200ms);
+  EXPECT_EQ(longest_before_a_window(5s), 5200ms);
+}
+
 TEST(CallHistory, KeepsNeitherAPollingThreadNorTheDriverCallInsideARuntimeCall) {
   CallHistory history;
   history.add({Time{21us}, Time{29us}}, 1, CallKind::launch, true);
