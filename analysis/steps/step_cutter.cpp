@@ -50,10 +50,9 @@ void StepCutter::add(const Range& range) {
   if (next_look_ == kMaxTime || !kernels_.names()[range.name].starts_with(kMarkedStep)) return;
   // A job that marks its steps may be logging their figures. So it is looked at soon after a pause, and at
   // first after a few steps, and again each time that they double.
-  if (rule_)
-    next_look_ = std::min(next_look_, range.end + kLookPeriod);
-  else if (++marks_ >= kFewestTurns && std::has_single_bit(marks_))
-    next_look_ = std::min(next_look_, range.end + kWorkAfterMark);
+  if (!rule_) ++marks_;
+  if (rule_ || (marks_ >= kFewestTurns && std::has_single_bit(marks_)))
+    next_look_ = std::min(next_look_, range.end + (rule_ ? kLookPeriod : kWorkAfterMark));
 }
 
 void StepCutter::catch_up(Time now) {
