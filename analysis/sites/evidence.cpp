@@ -1,5 +1,8 @@
 #include "analysis/sites/evidence.h"
 
+#include <cmath>
+#include <map>
+
 #include "analysis/sites/phases.h"
 #include "trace/sort.h"
 #include "trace/text.h"
@@ -46,10 +49,42 @@ bool is_worker_thread(std::span<const StackFrame> frames) {
   return !frames.empty() && frames.front().file.ends_with("/threading.py");
 }
 
+bool is_in_a_pool(std::span<const StackFrame> frames) {
+  return is_loaders_worker(frames) || any_in(frames, {"multiprocessing/pool.py", "concurrent/futures/"});
+}
+
 /// A job has other children too, such as a logger's, which run none of its code.
 bool prepares_input(std::span<const StackFrame> frames) {
-  return library_frames(frames).size() < frames.size() || is_loaders_worker(frames) ||
-         any_in(frames, {"multiprocessing/pool.py", "concurrent/futures/"});
+  return library_frames(frames).size() < frames.size() || is_in_a_pool(frames);
+}
+
+/// The user's function that a worker was started on. Empty for a pool's, which runs whatever it is handed.
+std::string_view job_of(std::span<const StackFrame> frames) {
+  const auto first = std::ranges::find(frames, CodeOwner::user,
+                                       [](const StackFrame& frame) { return owner_of(frame.file); });
+  return first == frames.end() || is_in_a_pool(frames) ? "" : first->function;
+}
+
+/// A child that does nothing but sleep, while others are mostly at work, is a heartbeat or a monitor.
+StackShares without_sleepers(const Names& names, std::span<const StackShare> all) {
+  constexpr double kNothingElse = 0.9;  // It wakes now and then to do its own work.
+  std::map<std::string_view, ReasonTimes> jobs;
+  for (const StackShare& share : all) jobs[job_of(frames_of(names, share.stack))][share.reason] += share.time;
+  StackShares rest;
+  Duration working{};
+  for (const StackShare& share : all) {
+    const std::vector<StackFrame> frames = frames_of(names, share.stack);
+    const std::string_view job = job_of(frames);
+    if (!job.empty() && ratio(jobs[job][HostReason::sleep], jobs[job].total()) >= kNothingElse) continue;
+    rest.push_back(share);
+    if (prepares_input(frames) && !waits_for_handover(share, frames)) working += share.time;
+  }
+  if (!over_half(working, time_of(rest))) return {all.begin(), all.end()};
+  // The children are sampled in turn, so each has the same share of the time.
+  const double kept = ratio(time_of(rest), time_of(all));
+  for (StackShare& share : rest)
+    share.workers = static_cast<std::uint16_t>(std::max(std::lround(share.workers * kept), 1L));
+  return rest;
 }
 
 /// Puts the workers' lines first, if the job mostly waits for them and they were seen at work.
@@ -74,7 +109,7 @@ void look_at_workers(const RankResult& rank, std::span<const StackShare> own, st
 
   WorkerState state{.threads = threads, .waiter = all_sites(rank, waits).front()};
   Duration idle{}, starved{};
-  for (const StackShare& share : all) {
+  for (const StackShare& share : without_sleepers(*rank.names, all)) {
     const std::vector<StackFrame> frames = frames_of(*rank.names, share.stack);
     if (!frames.empty() && !prepares_input(frames)) continue;
     state.count = std::max<int>(state.count, share.workers);

@@ -258,6 +258,29 @@ TEST(Sites, WorkersAreBlamedOnlyForAWaitThatTheyCanEnd) {
   EXPECT_EQ(blamed(kNext, {kWorkerLoop, kProcessQueue}, HostReason::lock), HostProcess::main);
 }
 
+TEST(Sites, AChildThatOnlySleepsIsNoWorkerBesideOneThatIsBusy) {
+  constexpr StackFrame kChild{"/usr/lib/python3.12/multiprocessing/process.py", "_bootstrap", 1},
+      kQueue{"/usr/lib/python3.12/multiprocessing/queues.py", "get", 1}, kNap{"/work/train.py", "nap", 7};
+  const auto finding_beside = [&](const Frames& other, HostReason reason) {
+    SampledJob job;
+    const RankResult rank = job.loop(20, [&](int) {
+      job.during({kMain, kQueue}, HostReason::lock, [&] {
+        job.during(
+            {kChild, kNap}, HostReason::sleep, [&] { job.pause(11ms); }, 2);
+        job.during(
+            {kChild, kGetItem}, HostReason::python, [&] { job.pause(1ms); }, 2);
+        job.during(
+            other, reason, [&] { job.pause(9ms); }, 2);
+      });
+    });
+    return found(rank, FindingId::input_stall);
+  };
+  const Finding busy = finding_beside({kChild, kGetItem}, HostReason::python);
+  EXPECT_TRUE(contains(busy.evidence, "its worker, which spends 100% of its time at dataset.py:41"))
+      << busy.evidence;
+  EXPECT_EQ(finding_beside({kChild, kGetItem, kQueue}, HostReason::lock).sites.at(0).line, kNap.line);
+}
+
 TEST(Sites, AQueueThatRefillsSlowlyForWantOfTheGilIsTheHoldersDoing) {
   SampledJob job;
   for (int step = 0; step < 30; ++step) {
