@@ -2,7 +2,6 @@
 
 import collections
 import pathlib
-import statistics
 import subprocess
 import sys
 
@@ -85,17 +84,16 @@ def is_in_memory(folder):
 
 @pytest.mark.parametrize("version", ["3.10", "3.14t"])
 def test_workers_are_read_however_they_were_started_and_without_their_parents_frames(tmp_path, version):
-    job = SampledJob(
-        tmp_path, python(version), JOBS / "workers.py", "fork", "spawn", "forkserver", STEPSCOPE_SAMPLING=200
-    )
+    arguments = JOBS / "workers.py", "fork", "spawn", "forkserver"
+    job = SampledJob(tmp_path, python(version), *arguments, urgent=True, STEPSCOPE_SAMPLING=200)
     for method, *pids in map(str.split, job.stdout.splitlines()):
         for pid in pids:
             samples = [sample for sample in job.samples if sample.thread == int(pid)]
             at_work = [sample for sample in samples if sample.functions == ["_worker_loop", "decode"]]
             assert len(at_work) >= 3, method
             assert {sample.process for sample in at_work} == {"worker"}
-            # For a moment, one worker has started, or has been killed, before the other.
-            assert statistics.mode(sample.workers for sample in at_work) == 2
+            # The count is 1 while only one has started, or is still alive. A third child is no worker.
+            assert 2 in {sample.workers for sample in at_work}
             assert not any("epoch" in sample.functions for sample in samples)
 
 

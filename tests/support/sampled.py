@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from support import product
 from support.replay import SANITIZED, query
+from support.simulated import PRIORITY, WITH_SIMGPU
 
 JOBS = product.ROOT / "tests/simgpu/jobs/sampled"
 # The environments that scripts/setup makes, by the Python in each.
@@ -44,7 +45,7 @@ class Sample(NamedTuple):
 class SampledJob:
     """Its rate is 1,000 Hz, whatever that costs, unless `variables` say otherwise."""
 
-    def __init__(self, folder, python, *arguments, forbid="", **variables):
+    def __init__(self, folder, python, *arguments, forbid="", urgent=False, **variables):
         self.out = folder / "out"
         preloaded = [*sanitizer_runtime(), *([product.BUILD / "replay/libforbid.so"] if forbid else [])]
         preload = f"LD_PRELOAD={' '.join(map(str, preloaded))}"
@@ -55,8 +56,9 @@ class SampledJob:
             "STEPSCOPE_BUDGET": 100,
             "STEPSCOPE_STALL_AFTER": "off",
         }
+        launcher = [*(PRIORITY if urgent else []), WITH_SIMGPU, "env", preload]
         done = subprocess.run(
-            [product.BUILD / "bin/with_simgpu", "env", preload, python, "-B", *map(str, arguments)],
+            [*launcher, python, "-B", *map(str, arguments)],
             capture_output=True,
             text=True,
             cwd=folder,
