@@ -13,7 +13,7 @@ bool meets_peers(const StackFrame& frame) {
          (frame.file.ends_with("/threading.py") && frame.function == "_wait");
 }
 
-bool waits_for_peers(const Names& names, const StackShare& share) {
+bool idles_at_barrier(const Names& names, const StackShare& share) {
   using enum HostReason;
   return (share.occasion == Occasion::input || share.occasion == Occasion::host) &&
          (share.reason == lock || share.reason == network || share.reason == sleep) &&
@@ -24,7 +24,7 @@ bool waits_for_peers(const Names& names, const StackShare& share) {
 
 StackShares barrier_stacks(const RankResult& rank) {
   StackShares stacks = idle_stacks(rank.steady);
-  std::erase_if(stacks, [&](const StackShare& share) { return !waits_for_peers(*rank.names, share); });
+  std::erase_if(stacks, [&](const StackShare& share) { return !idles_at_barrier(*rank.names, share); });
   return stacks;
 }
 
@@ -37,9 +37,9 @@ BarrierWait barrier_wait(const RankResult& rank) {
   BarrierWait wait{.time = per_step(rank, time_of(waits))};
   for (const auto& [occasion, cause] :
        {std::pair{Occasion::input, IdleCause::input}, std::pair{Occasion::host, IdleCause::host}}) {
-    const auto all = static_cast<double>(samples_of(stacks_at(rank.steady.stacks, occasion)));
+    const auto all = static_cast<double>(sample_count(stacks_at(rank.steady.stacks, occasion)));
     // Laplace's rule, so that a few samples which happen to agree do not pass for certainty.
-    const double share = (static_cast<double>(samples_of(stacks_at(waits, occasion))) + 1) / (all + 2);
+    const double share = (static_cast<double>(sample_count(stacks_at(waits, occasion))) + 1) / (all + 2);
     const double idle_ms = to_ms(per_step(rank, rank.steady.idle[cause]));
     wait.variance += idle_ms * idle_ms * share * (1 - share) / (all + 1);
   }

@@ -173,9 +173,9 @@ HostEvidence weigh_evidence(const RankResult& rank, std::span<const StackShare> 
   ReasonTimes times;
   for (const StackShare& share : own) times[share.reason] += share.time;
   const bool leads = !sites.empty() && sites.front().share >= kLeadingShare;
-  evidence.reason = leads                       ? sites.front().reason
-                    : samples_of(own) >= fewest ? chief_reason(times)
-                                                : HostReason::unknown;
+  evidence.reason = leads                         ? sites.front().reason
+                    : sample_count(own) >= fewest ? chief_reason(times)
+                                                  : HostReason::unknown;
   evidence.tends_workers = tends_workers(*rank.names, own);
   look_at_workers(rank, own, workers, fewest, evidence);
   return evidence;
@@ -187,7 +187,7 @@ HostEvidence evidence_at(const RankResult& rank, Occasion occasion) {
   if (occasion != Occasion::input && occasion != Occasion::host) return weigh_evidence(rank, own);
   if (!sum.measured)
     return evidence_of_untraced_silence(rank, sum.stacks, ratio(sum.time(Tally::host_silent_ns), sum.length));
-  if (samples_of(own) >= kFewestForASite) return weigh_evidence(rank, own, worker_stacks(rank));
+  if (sample_count(own) >= kFewestForASite) return weigh_evidence(rank, own, worker_stacks(rank));
   // A short job can end just after its kernels were first traced.
   const Duration idle = sum.idle[occasion == Occasion::input ? IdleCause::input : IdleCause::host];
   return over_half(idle, sum.length)

@@ -96,7 +96,7 @@ Duration time_of(std::span<const StackShare> stacks) {
   return total;
 }
 
-std::int64_t samples_of(std::span<const StackShare> stacks) {
+std::int64_t sample_count(std::span<const StackShare> stacks) {
   std::int64_t samples = 0;
   for (const StackShare& share : stacks) samples += share.samples;
   return samples;
@@ -165,7 +165,7 @@ StackShares idle_stacks(const Step& sum) {
     const std::span<const StackShare> sampled = stacks_at(sum.stacks, occasion);
     const Duration time = idle_time_at(sum, occasion), total = time_of(sampled);
     if (time <= Duration{}) continue;
-    if (samples_of(sampled) < kFewestForASite || total == Duration{}) {
+    if (sample_count(sampled) < kFewestForASite || total == Duration{}) {
       idle.push_back({.occasion = occasion, .time = time});
       continue;
     }

@@ -13,7 +13,7 @@ using ReasonTimes = PerEnum<HostReason, Duration>;
 HostReason chief_reason(const ReasonTimes& times);
 
 Duration time_of(std::span<const StackShare> stacks);
-std::int64_t samples_of(std::span<const StackShare> stacks);
+std::int64_t sample_count(std::span<const StackShare> stacks);
 /// The entries of one occasion.
 std::span<const StackShare> stacks_at(const StackShares& stacks, Occasion occasion);
 
