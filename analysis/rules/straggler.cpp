@@ -42,12 +42,9 @@ std::string why_kernels_are_slower(const RankResult& rank, const PerEnum<Counter
   return text;
 }
 
-/// The peers' wait is a stall of their own hosts too, and this finding says more of it. No replay can take
-/// out that wait alone, so it has no predicted step.
+/// The peers' wait is a stall of their own hosts too, and this finding says more of it.
 void explain_barrier(const JobFacts& facts, Finding& finding) {
   const RankResult& peer = facts.typical;
-  finding.recoverable = gain_at_barrier(facts.job);
-  finding.speedup_ceiling.reset();
   const StackShares waits = barrier_stacks(peer);
   if (waits.empty()) return;
   finding.evidence += sformat(" The others wait for it at {}.", site_text(all_sites(peer, waits).front()));
@@ -76,7 +73,9 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
                                          [](const PeerRank& peer) { return peer.clock && peer.clock->weak; });
   const std::string_view roughly = rough ? "roughly " : "";
 
-  Finding finding = job_finding(facts, StepClass::straggler, gain_without_stragglers(facts.job, facts.step));
+  const Duration gain =
+      worst.at_barrier ? gain_at_barrier(facts.job) : gain_without_stragglers(facts.job, facts.step);
+  Finding finding = job_finding(facts, StepClass::straggler, gain);
   finding.headline = sformat("{} holds the others up for {}{}.", rank_and_host(rank), roughly,
                              of_the_step(facts, worst.late));
   if (all.size() > 1) {

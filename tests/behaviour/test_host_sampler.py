@@ -93,7 +93,7 @@ def test_workers_are_read_however_they_were_started_and_without_their_parents_fr
             assert len(at_work) >= 3, method
             assert {sample.process for sample in at_work} == {"worker"}
             # The count is 1 while only one has started, or is still alive. A third child is no worker.
-            assert 2 in {sample.workers for sample in at_work}
+            assert max(sample.workers for sample in at_work[len(at_work) // 2 :]) == 2
             assert not any("epoch" in sample.functions for sample in samples)
 
 

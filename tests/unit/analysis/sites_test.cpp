@@ -448,6 +448,8 @@ TEST(Sites, TheRankThatTheOthersWaitForOnTheHostIsAStraggler) {
     ASSERT_EQ(job.verdict.findings.size(), 1U) << "the wait is not also a stall of the others";
     const Finding& finding = job.verdict.findings[0];
     EXPECT_NEAR(to_ms(*finding.recoverable), 20, 1);
+    EXPECT_GT(finding.speedup_ceiling, 1.5);
+    EXPECT_FALSE(finding.prediction);
     EXPECT_EQ(finding.sites.at(0).line, 55);
     EXPECT_EQ(finding.sites.at(0).ranks, std::vector{2});
     EXPECT_TRUE(contains(finding.evidence, "The others wait for it at train.py:88")) << finding.evidence;
