@@ -73,6 +73,18 @@ void divide_communication(const Bars& of_the_job, GpuTime& time) {
       std::max(all - time.wasted[Waste::straggler] - time.wasted[Waste::waiting], 0.0);
 }
 
+/// Likewise, it takes a wait at a barrier for a stall of its own.
+void book_barrier_waits(const JobResult& job, std::size_t index, GpuTime& time) {
+  const RankResult& rank = job.ranks[index];
+  const IdleCauses waits = idle_for_stragglers(job, index);
+  for (const auto& [cause, waste] :
+       {std::pair{IdleCause::input, Waste::input}, std::pair{IdleCause::host, Waste::host}}) {
+    const double moved = time.wasted[waste] * ratio(waits[cause], per_step(rank, rank.steady.idle[cause]));
+    time.wasted[waste] -= moved;
+    time.wasted[Waste::straggler] += moved;
+  }
+}
+
 }  // namespace
 
 std::optional<Waste> GpuTime::chief_cause() const {
@@ -113,7 +125,10 @@ GpuTime gpu_time_of(const JobResult& job) {
   for (std::size_t i = 0; i < job.ranks.size(); ++i) {
     const RankResult& rank = job.ranks[i];
     GpuTime time = gpu_time_of(rank);
-    if (!job.peers.ranks[i].straggles && !job.peers.ranks[i].foreign) divide_communication(bars, time);
+    if (job.peers.gain_at_barrier)
+      book_barrier_waits(job, i, time);
+    else if (!job.peers.ranks[i].straggles && !job.peers.ranks[i].foreign)
+      divide_communication(bars, time);
     // The job still holds the GPU of a rank that was killed, or whose agent stood down.
     if (rank.info.agent && rank.info.agent->state != "finished")
       time.unobserved += to_seconds(longest - rank.ledger.elapsed());

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/counters.h"
+#include "trace/step.h"
 #include "trace/time.h"
 
 namespace stepscope::analysis {
@@ -47,6 +48,8 @@ struct PeerRank {
   int stage = 0;                  ///< Of a pipeline, from 0, in the order of the ranks.
   /// Exposed communication in a mean step, split in two. Empty where no collective was matched.
   std::optional<Duration> waiting, transferring;
+  /// The part of a mean step's idle time in which it waits for its peers on the host.
+  IdleCauses at_barrier;
   Arrivals arrivals;
   std::vector<PeerStep> steps;  ///< One for each of RankResult::steps.
 };
@@ -69,8 +72,7 @@ constexpr auto names_of(LateCause) {
 
 struct Straggler {
   std::size_t index = 0;
-  Duration late{};          ///< In a mean step.
-  bool at_barrier = false;  ///< The others wait for it on the host, and not in collectives on the GPU.
+  Duration late{};  ///< In a mean step.
   std::int64_t late_steps = 0, steps = 0;
   LateCause cause = LateCause::unknown;
   /// What the cause takes in its mean step, and in its median peer's. Empty if it has no punctual peer.
@@ -126,6 +128,9 @@ struct RankComparison {
   bool pipeline = false;        ///< Whether the ranks are stages that pass micro-batches along.
   std::int64_t steps_compared = 0;  ///< The most steps in which any rank could be set against its peers.
   Imbalance imbalance = Imbalance::unknown;
+  /// Set if the others wait for the stragglers on the host, and not in collectives on the GPU. It is how much
+  /// shorter a step would be at the pace of the next rank.
+  std::optional<Duration> gain_at_barrier;
   std::vector<Straggler> stragglers;         ///< Latest first.
   std::vector<CollectiveTotal> collectives;  ///< Most exposed first.
   std::vector<Hang> hangs;

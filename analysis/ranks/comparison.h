@@ -19,7 +19,7 @@ void line_up_steps(JobResult& job);
 void split_waiting(JobResult& job, const Traffic& traffic);
 /// Sets `steps_compared`, each step's `late_ms`, and the `stragglers` without their causes.
 void find_stragglers(JobResult& job);
-/// If that found none, sets the `stragglers` that the others wait for on the host, by their samples.
+/// Sets each rank's `at_barrier` by its samples and, if there are none yet, the `stragglers` that it shows.
 void find_barrier_stragglers(JobResult& job);
 /// Sets each straggler's cause, from how its mean step differs from its peers'.
 void explain_stragglers(JobResult& job);
@@ -39,7 +39,8 @@ std::optional<Duration> mean_waiting(const JobResult& job);
 
 /// How much shorter a `step` would be at the pace of the slowest rank that is not a straggler.
 Duration gain_without_stragglers(const JobResult& job, Duration step);
-/// The same for stragglers at a barrier.
-Duration gain_at_barrier(const JobResult& job);
+/// The idle time in a rank's mean step that only looks like its own stall, and is a wait for the stragglers
+/// at a barrier. A cause that is mostly the rank's own has none.
+IdleCauses idle_for_stragglers(const JobResult& job, std::size_t index);
 
 }  // namespace stepscope::analysis

@@ -1,6 +1,5 @@
 // A late rank's cause is the part of its step that most exceeds the same part of a punctual step.
 #include "analysis/ranks/comparison.h"
-#include "analysis/sites/barriers.h"
 #include "trace/statistics.h"
 
 namespace stepscope::analysis {
@@ -22,10 +21,8 @@ Duration time_in(const Step& sum, LateCause cause) {
 }
 
 /// What the cause takes in a mean step, less the wait for other ranks that looks like it.
-Duration own_time_in(const RankResult& rank, LateCause cause) {
-  const Duration time = per_step(rank, time_in(rank.steady, cause));
-  if (cause != LateCause::input && cause != LateCause::host) return time;
-  return time - time_at_barrier(rank, cause == LateCause::input ? Occasion::input : Occasion::host);
+Duration own_time_in(const RankResult& rank, const PeerRank& peer, LateCause cause) {
+  return per_step(rank, time_in(rank.steady, cause)) - time_in(Step{.idle = peer.at_barrier}, cause);
 }
 
 /// Samples are too few to show one step's wait, so a step is late if its cause is nearer to the rank's mean
@@ -55,8 +52,10 @@ void explain(Straggler& straggler, const JobResult& job) {
     for (const RankResult* peer : stage.empty() ? all : stage) values.push_back(measure(*peer));
     return median(std::move(values));
   };
-  const auto time = [](LateCause cause) {
-    return [cause](const RankResult& one) { return own_time_in(one, cause); };
+  const auto time = [&](LateCause cause) {
+    return [&job, cause](const RankResult& one) {
+      return own_time_in(one, job.peers.ranks[&one - job.ranks.data()], cause);
+    };
   };
   const auto kernels = [](const RankResult& one) {
     return per_step(one, one.steady.tallies[Tally::kernels]);
@@ -71,7 +70,7 @@ void explain(Straggler& straggler, const JobResult& job) {
     cause = LateCause::work;
   straggler.time = time(cause)(rank);
   straggler.peers_time = usual(time(cause));
-  if (straggler.at_barrier) count_late_steps(straggler, rank, *straggler.peers_time);
+  if (job.peers.gain_at_barrier) count_late_steps(straggler, rank, *straggler.peers_time);
   for (const Counter counter : all_of<Counter>())
     straggler.peers_counters[counter] =
         usual([&](const RankResult& one) { return mean_of(one.steady.counters, counter).value_or(0); });

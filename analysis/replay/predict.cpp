@@ -109,9 +109,7 @@ class Predictor {
     if (fixes.ceiling == fixes.occasional) return Prediction{fixes.before, least, class_without(0ns)};
     if (!replays_.unchanged()) return std::nullopt;
     // A replay cannot tell a wait at a barrier from the host's other silences.
-    if (fixes.causes[StepClass::straggler] &&
-        std::ranges::any_of(facts_.peers.stragglers, &Straggler::at_barrier))
-      return std::nullopt;
+    if (fixes.causes[StepClass::straggler] && facts_.peers.gain_at_barrier) return std::nullopt;
 
     // Time that the replays do not cover, such as pauses, stays unless it is what is fixed.
     const Duration outside = fixes.before - facts_.step - fixes.occasional;

@@ -45,6 +45,13 @@ Bars bars_of(const JobResult& job) {
   bars[BarName::communication] = facts.moving_data();
   bars[BarName::straggler] = std::min(facts.for_stragglers, exposed);
   bars[BarName::waiting] = exposed - bars[BarName::communication] - bars[BarName::straggler];
+  const IdleCauses at_barrier = idle_for_stragglers(job, job.typical_rank);
+  for (const auto& [cause, bar] :
+       {std::pair{IdleCause::input, BarName::input}, std::pair{IdleCause::host, BarName::host}}) {
+    const Duration moved = std::min(at_barrier[cause], bars[bar]);
+    bars[bar] -= moved;
+    bars[BarName::straggler] += moved;
+  }
   return bars;
 }
 

@@ -13,7 +13,7 @@ inline constexpr double kOwnBar = 0.03;
 enum class BarName : std::uint8_t {
   compute,
   communication,
-  straggler,  ///< In collectives, waiting for the stragglers.
+  straggler,  ///< Waiting for the stragglers, in collectives or at a barrier.
   waiting,    ///< In collectives, waiting for other ranks.
   transfer,
   input,

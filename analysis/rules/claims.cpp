@@ -178,8 +178,13 @@ void note_coverage(JobResult& job, const EfficiencyOptions& options) {
       std::erase_if(causes, [&](StepClass cause) {
         return std::ranges::count(job.ranks[i].verdict.ruled_out, cause) == 0;
       });
+  // A rank that is late to a barrier does not show in the collectives.
+  Duration at_barrier{};
+  for (const PeerRank& peer : peers.ranks) at_barrier = std::max(at_barrier, peer.at_barrier.total());
   if (peers.imbalance == Imbalance::none && peers.ranks[job.typical_rank].waiting && !lacks_ranks(job) &&
-      out_of_sight(typical) + paused_for(StepClass::straggler, typical, typical.verdict.findings) < kMaterial)
+      ratio(at_barrier, per_step(typical, typical.steady.length)) + out_of_sight(typical) +
+              paused_for(StepClass::straggler, typical, typical.verdict.findings) <
+          kMaterial)
     causes.push_back(StepClass::straggler);
   // A rank that is late now and then has a cause that is small in its own mean, and large for the job.
   for (const StepClass cause : causes)

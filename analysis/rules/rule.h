@@ -72,9 +72,8 @@ struct JobFacts {
   Duration step = per_step(typical, typical.steady.length);
   /// A punctual rank's waiting in collectives in each step, and the part of it that is for the stragglers.
   std::optional<Duration> waiting = mean_waiting(job);
-  Duration for_stragglers = peers.stragglers.empty() || peers.stragglers.front().at_barrier
-                                ? Duration{}
-                                : peers.stragglers.front().late;
+  Duration for_stragglers =
+      peers.stragglers.empty() || peers.gain_at_barrier ? Duration{} : peers.stragglers.front().late;
   Duration other_waiting = waiting.value_or(Duration{}) - for_stragglers;
 
   double share(Duration in_a_step) const { return ratio(in_a_step, step); }

@@ -48,10 +48,30 @@ void explain_barrier(const JobFacts& facts, Finding& finding) {
   const StackShares waits = barrier_stacks(peer);
   if (waits.empty()) return;
   finding.evidence += sformat(" The others wait for it at {}.", site_text(all_sites(peer, waits).front()));
-  if (over_half(time_of(stacks_at(waits, Occasion::input)), peer.steady.idle[IdleCause::input]))
-    finding.replaces.push_back(FindingId::input_stall);
-  if (over_half(time_of(stacks_at(waits, Occasion::host)), peer.steady.idle[IdleCause::host]))
-    finding.replaces.push_back(FindingId::host_stall);
+  const IdleCauses lost = idle_for_stragglers(facts.job, facts.job.typical_rank);
+  for (const auto& [cause, stall] : {std::pair{IdleCause::input, FindingId::input_stall},
+                                     std::pair{IdleCause::host, FindingId::host_stall}}) {
+    if (lost[cause] == 0ns) continue;
+    finding.replaces.push_back(stall);
+    if (const Duration own = per_step(peer, peer.steady.idle[cause]) - lost[cause];
+        facts.share(own) >= kMaterial)
+      finding.evidence +=
+          sformat(" Apart from that, they lose {} a step to {}.", duration_text(own),
+                  cause_phrase(cause == IdleCause::input ? StepClass::input : StepClass::host));
+  }
+}
+
+/// The step in which the straggler is nearest its mean lateness or, where steps show none, its mean length.
+const Step& example_of(const JobFacts& facts, const Straggler& straggler) {
+  const RankResult& rank = facts.job.ranks[straggler.index];
+  const std::vector<PeerStep>& compared = facts.peers.ranks[straggler.index].steps;
+  return *std::ranges::min_element(rank.steps, {}, [&](const Step& step) {
+    if (facts.peers.gain_at_barrier)
+      return is_steady(rank, step) ? std::abs(to_ms(step.mean_length() - rank.steady.mean_length()))
+                                   : HUGE_VAL;
+    const std::optional<float> late_ms = compared[&step - rank.steps.data()].late_ms;
+    return late_ms ? std::abs(*late_ms - to_ms(straggler.late)) : HUGE_VAL;
+  });
 }
 
 }  // namespace
@@ -73,8 +93,7 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
                                          [](const PeerRank& peer) { return peer.clock && peer.clock->weak; });
   const std::string_view roughly = rough ? "roughly " : "";
 
-  const Duration gain =
-      worst.at_barrier ? gain_at_barrier(facts.job) : gain_without_stragglers(facts.job, facts.step);
+  const Duration gain = facts.peers.gain_at_barrier.value_or(gain_without_stragglers(facts.job, facts.step));
   Finding finding = job_finding(facts, StepClass::straggler, gain);
   finding.headline = sformat("{} holds the others up for {}{}.", rank_and_host(rank), roughly,
                              of_the_step(facts, worst.late));
@@ -94,19 +113,14 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
       sformat("{} is late in {} of {}, by {}{} on average: {}.", capitalized(rank_and_host(rank)),
               number_text(worst.late_steps), count_text(worst.steps, "step"), roughly,
               duration_text(worst.late), straggler_detail(facts.job, worst));
-  if (worst.at_barrier) explain_barrier(facts, finding);
+  if (facts.peers.gain_at_barrier) explain_barrier(facts, finding);
   finding.remedy = kStragglerRemedies[worst.cause];
   if (HostEvidence unlike_peers = evidence_of_straggler(facts.job, worst); !unlike_peers.sites.empty()) {
     finding.evidence += " Its host takes longer than theirs.";
     add_sites(finding, rank, std::move(unlike_peers), worst.cause == LateCause::input);
   }
 
-  // The example is the step in which the straggler is nearest its mean lateness.
-  const std::vector<PeerStep>& steps = facts.peers.ranks[worst.index].steps;
-  const auto nearest = std::ranges::min_element(steps, {}, [&](const PeerStep& step) {
-    return step.late_ms ? std::abs(*step.late_ms - to_ms(worst.late)) : HUGE_VAL;
-  });
-  const Step& example = rank.steps[nearest - steps.begin()];
+  const Step& example = example_of(facts, worst);
   finding.example = Interval{example.start, example.end};
   finding.example_rank = worst.index;
   return finding;

@@ -10,13 +10,10 @@ namespace stepscope::analysis {
 /// time is that idle time.
 StackShares barrier_stacks(const RankResult& rank);
 
-/// That time in a mean step, on one occasion.
-Duration time_at_barrier(const RankResult& rank, Occasion occasion);
-
-/// The same on all occasions. It is an estimate from samples.
+/// That time in a mean step, as an estimate from samples.
 struct BarrierWait {
-  Duration time{};
-  double variance = 0;  ///< In square milliseconds.
+  IdleCauses time;      ///< By the cause that the timeline took it for.
+  double variance = 0;  ///< Of its total, in square milliseconds.
 };
 BarrierWait barrier_wait(const RankResult& rank);
 

@@ -32,7 +32,7 @@ def train(rank, fault, barrier):
         barrier.wait()
         time.sleep(0.04)  # Every rank does this, so it is not why one is late.
         if fault != "hang" and rank == ODD_RANK:
-            fetch(LATE)
+            fetch(3 * LATE if fault == "barrier" else LATE)  # Samples need more to go by than records.
         if fault == "barrier":
             barrier.wait()
         simgpu.copy_to_gpu(1 << 20)

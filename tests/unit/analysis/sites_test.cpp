@@ -1,6 +1,8 @@
 // Samples of the host are planted beside a job on paper, and the findings must name their lines.
 #include <gtest/gtest.h>
 
+#include "analysis/fleet/gpu_time.h"
+#include "analysis/rules/bars.h"
 #include "analysis/rules/finding_id.h"
 #include "analysis/sites/evidence.h"
 #include "analysis/sites/phases.h"
@@ -416,22 +418,29 @@ TEST(Sites, AStragglerIsBlamedForWhatItsPeersDoNotDo) {
   EXPECT_EQ(straggler->sites[0].ranks, std::vector{2});
 }
 
-/// Four ranks, of which rank 2 spends `own` at a line of its own while the others spend 20 ms in `wait`.
-JobResult ranks_that_wait_in(const StackFrame& wait, Duration own, std::size_t one_sample_in = 1) {
+/// Four ranks of 30 steps, each of which begins with what `before` does for that rank and step.
+JobResult four_ranks(
+    const std::function<void(SampledJob&, int, int)>& before,
+    const std::function<std::size_t(int)>& one_sample_in = [](int) { return 1; }) {
   std::vector<RankResult> ranks;
   for (int number = 0; number < 4; ++number) {
     SampledJob job;
-    job.loop(30, [&](int) {
-      job.spend(3ms, {kMain, kGetItem});
-      number == 2 ? job.spend(own, at_line(55)) : job.spend(20ms, {kMain, wait}, HostReason::lock);
-    });
+    job.loop(30, [&](int step) { before(job, number, step); });
     std::erase_if(job.activity.samples, [&, seen = std::size_t{0}](const HostSample&) mutable {
-      return ++seen % one_sample_in != 0;
+      return ++seen % one_sample_in(number) != 0;
     });
     ranks.push_back(job.judge());
     ranks.back().info.process.rank = number;
   }
   return judge_job(ranks, {});
+}
+
+/// Rank 2 spends `own` at a line of its own while the others spend 20 ms in `wait`.
+JobResult ranks_that_wait_in(const Frames& wait, Duration own, Duration common = 3ms) {
+  return four_ranks([&](SampledJob& job, int rank, int) {
+    job.spend(common, {kMain, kGetItem});
+    rank == 2 ? job.spend(own, at_line(55)) : job.spend(20ms, wait, HostReason::lock);
+  });
 }
 
 constexpr StackFrame kBarrier{"/usr/lib/python3.12/threading.py", "Barrier.wait", 1};
@@ -441,7 +450,7 @@ TEST(Sites, TheRankThatTheOthersWaitForOnTheHostIsAStraggler) {
        {kBarrier,
         {"/usr/lib/python3.10/threading.py", "_wait", 1},
         {"/env/site-packages/torch/distributed/distributed_c10d.py", "all_reduce", 1}}) {
-    const JobResult job = ranks_that_wait_in(wait, 20ms);
+    const JobResult job = ranks_that_wait_in({kMain, wait}, 20ms);
     EXPECT_EQ(job.verdict.step_class, StepClass::straggler);
     ASSERT_EQ(job.peers.stragglers.size(), 1U);
     EXPECT_EQ(job.peers.stragglers[0].late_steps, job.peers.stragglers[0].steps);
@@ -453,13 +462,41 @@ TEST(Sites, TheRankThatTheOthersWaitForOnTheHostIsAStraggler) {
     EXPECT_EQ(finding.sites.at(0).line, 55);
     EXPECT_EQ(finding.sites.at(0).ranks, std::vector{2});
     EXPECT_TRUE(contains(finding.evidence, "The others wait for it at train.py:88")) << finding.evidence;
+    EXPECT_GT(finding.example->start, job.ranks[2].steps[0].start);
+    EXPECT_NEAR(to_ms(bars_of(job)[BarName::straggler]), 20, 1);
+    EXPECT_NEAR(to_ms(bars_of(job)[BarName::input]), 3, 1);
+    EXPECT_EQ(gpu_time_of(job).chief_cause(), Waste::straggler);
   }
 }
 
-TEST(Sites, ARankIsNoStragglerIfTheOthersWaitForSomethingElseOrItKeepsAnotherPaceOrSamplesAreFew) {
-  EXPECT_TRUE(ranks_that_wait_in(kNext, 20ms).peers.stragglers.empty());
-  EXPECT_TRUE(ranks_that_wait_in(kBarrier, 5ms).peers.stragglers.empty());
-  EXPECT_TRUE(ranks_that_wait_in(kBarrier, 20ms, 151).peers.stragglers.empty());
+TEST(Sites, AStallThatAllRanksShareIsStillToldBesideTheWaitAtTheBarrier) {
+  const JobResult job = ranks_that_wait_in({kMain, kBarrier}, 20ms, 8ms);
+  EXPECT_EQ(job.verdict.step_class, StepClass::straggler);
+  const std::string& evidence = job.verdict.findings.at(0).evidence;
+  EXPECT_TRUE(contains(evidence, "Apart from that, they lose 8")) << evidence;
+}
+
+TEST(Sites, ARankIsNoStragglerIfTheOthersWaitForSomethingElseOrItKeepsAnotherPace) {
+  const StackFrame outer{"/work/train.py", "train_with_barrier", 3};
+  for (const Frames& wait : {Frames{kMain, kNext}, {outer, kNext}, {outer, kGetItem}})
+    EXPECT_TRUE(ranks_that_wait_in(wait, 20ms).peers.stragglers.empty());
+  EXPECT_TRUE(ranks_that_wait_in({kMain, kBarrier}, 5ms).peers.stragglers.empty());
+}
+
+TEST(Sites, NeitherChanceNorOneLongStallNorTooFewSamplesMakeAStragglerAtABarrier) {
+  const auto meet = [](SampledJob& job, bool late, Duration time) {
+    late ? job.spend(time, at_line(55)) : job.spend(time, {kMain, kBarrier}, HostReason::lock);
+  };
+  const auto by_turns = [&](SampledJob& job, int rank, int step) {
+    meet(job, rank == (step < 14 ? 2 : step % 4 == 2 ? 3 : step % 4), 20ms);
+  };
+  const auto once = [&](SampledJob& job, int rank, int step) {
+    step == 15 ? meet(job, rank == 2, 120ms) : meet(job, false, 2ms);
+  };
+  const auto alike = [&](SampledJob& job, int, int) { meet(job, false, 20ms); };
+  EXPECT_TRUE(four_ranks(by_turns).peers.stragglers.empty());
+  EXPECT_TRUE(four_ranks(once).peers.stragglers.empty());
+  EXPECT_TRUE(four_ranks(alike, [](int rank) { return rank == 2 ? 151 : 1; }).peers.stragglers.empty());
 }
 
 TEST(Sites, AHangGroupsRanksByTheirLineAndLeadsWithTheOddOne) {
