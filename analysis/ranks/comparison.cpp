@@ -83,6 +83,7 @@ std::optional<Duration> mean_waiting(const JobResult& job) {
 }
 
 Duration gain_without_stragglers(const JobResult& job, Duration step) {
+  if (job.peers.gain_at_barrier) return *job.peers.gain_at_barrier;
   double least_late = 1, least_punctual = 1;
   for (std::size_t i = 0; i < job.ranks.size(); ++i) {
     const Step& sum = job.ranks[i].steady;

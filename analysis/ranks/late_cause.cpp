@@ -21,8 +21,12 @@ Duration time_in(const Step& sum, LateCause cause) {
 }
 
 /// What the cause takes in a mean step, less the wait for other ranks that looks like it.
-Duration own_time_in(const RankResult& rank, const PeerRank& peer, LateCause cause) {
-  return per_step(rank, time_in(rank.steady, cause)) - time_in(Step{.idle = peer.at_barrier}, cause);
+Duration own_time_in(const JobResult& job, std::size_t index, LateCause cause) {
+  const RankResult& rank = job.ranks[index];
+  const Duration time = per_step(rank, time_in(rank.steady, cause));
+  const IdleCauses& at_barrier = job.peers.ranks[index].at_barrier;
+  if (cause == LateCause::input) return time - at_barrier[IdleCause::input];
+  return cause == LateCause::host ? time - at_barrier[IdleCause::host] : time;
 }
 
 /// Samples are too few to show one step's wait, so a step is late if its cause is nearer to the rank's mean
@@ -38,42 +42,40 @@ void count_late_steps(Straggler& straggler, const RankResult& rank, Duration pee
 
 void explain(Straggler& straggler, const JobResult& job) {
   // Its peers are the punctual ranks of its stage or, if there are none, of the job.
-  std::vector<const RankResult*> stage, all;
+  std::vector<std::size_t> stage, all;
   for (std::size_t i = 0; i < job.ranks.size(); ++i) {
     const PeerRank& peer = job.peers.ranks[i];
     if (peer.straggles || peer.foreign || !job.ranks[i].step_time) continue;
-    all.push_back(&job.ranks[i]);
-    if (peer.stage == job.peers.ranks[straggler.index].stage) stage.push_back(&job.ranks[i]);
+    all.push_back(i);
+    if (peer.stage == job.peers.ranks[straggler.index].stage) stage.push_back(i);
   }
   if (all.empty()) return;
-  const RankResult& rank = job.ranks[straggler.index];
+  const std::size_t own = straggler.index;
   const auto usual = [&](auto measure) {
-    std::vector<decltype(measure(rank))> values;
-    for (const RankResult* peer : stage.empty() ? all : stage) values.push_back(measure(*peer));
+    std::vector<decltype(measure(own))> values;
+    for (const std::size_t peer : stage.empty() ? all : stage) values.push_back(measure(peer));
     return median(std::move(values));
   };
   const auto time = [&](LateCause cause) {
-    return [&job, cause](const RankResult& one) {
-      return own_time_in(one, job.peers.ranks[&one - job.ranks.data()], cause);
-    };
+    return [&job, cause](std::size_t index) { return own_time_in(job, index, cause); };
   };
-  const auto kernels = [](const RankResult& one) {
-    return per_step(one, one.steady.tallies[Tally::kernels]);
+  const auto kernels = [&](std::size_t index) {
+    return per_step(job.ranks[index], job.ranks[index].steady.tallies[Tally::kernels]);
   };
 
   // Ranks that do the same work differ by a few kernels, such as those of rank 0's logging.
   constexpr double kMoreWork = 1.02;
   LateCause& cause = straggler.cause;
   cause = std::ranges::max(all_of<LateCause>(), {},
-                           [&](LateCause one) { return time(one)(rank) - usual(time(one)); });
-  if (cause == LateCause::kernels && !stage.empty() && kernels(rank) > kMoreWork * usual(kernels))
+                           [&](LateCause one) { return time(one)(own) - usual(time(one)); });
+  if (cause == LateCause::kernels && !stage.empty() && kernels(own) > kMoreWork * usual(kernels))
     cause = LateCause::work;
-  straggler.time = time(cause)(rank);
+  straggler.time = time(cause)(own);
   straggler.peers_time = usual(time(cause));
-  if (job.peers.gain_at_barrier) count_late_steps(straggler, rank, *straggler.peers_time);
+  if (job.peers.gain_at_barrier) count_late_steps(straggler, job.ranks[own], *straggler.peers_time);
   for (const Counter counter : all_of<Counter>())
-    straggler.peers_counters[counter] =
-        usual([&](const RankResult& one) { return mean_of(one.steady.counters, counter).value_or(0); });
+    straggler.peers_counters[counter] = usual(
+        [&](std::size_t index) { return mean_of(job.ranks[index].steady.counters, counter).value_or(0); });
 }
 
 }  // namespace

@@ -93,8 +93,7 @@ std::optional<Finding> rules::straggler(const JobFacts& facts) {
                                          [](const PeerRank& peer) { return peer.clock && peer.clock->weak; });
   const std::string_view roughly = rough ? "roughly " : "";
 
-  const Duration gain = facts.peers.gain_at_barrier.value_or(gain_without_stragglers(facts.job, facts.step));
-  Finding finding = job_finding(facts, StepClass::straggler, gain);
+  Finding finding = job_finding(facts, StepClass::straggler, gain_without_stragglers(facts.job, facts.step));
   finding.headline = sformat("{} holds the others up for {}{}.", rank_and_host(rank), roughly,
                              of_the_step(facts, worst.late));
   if (all.size() > 1) {
